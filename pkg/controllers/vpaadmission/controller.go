@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,21 +24,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-)
 
-const (
-	requestTimeout = maxWebhookTimeoutSeconds * time.Second
-	// idleTimeout is above the API server's own, so that it is never sent a request on a
-	// connection that we are closing.
-	idleTimeout  = 5 * time.Minute
-	drainTimeout = 5 * time.Second
+	"github.com/balancermanager/balancer-manager/internal/webhook"
 )
 
 type controller struct {
 	options      *options
 	caches       *caches
 	certificates *certificates
-	server       *http.Server
+	tlsConfig    *tls.Config
+	reviewer     *reviewer
 	statusLease  *status.Client
 	// announced is true from the webhook's registration until it begins to stop.
 	announced atomic.Bool
@@ -78,25 +71,13 @@ func newController(ctx context.Context, config *rest.Config, opts *options) (*co
 	}
 	registerMetrics()
 
-	// The API server speaks HTTP/1.1 to webhooks, and HTTP/2 would rule out some cipher lists.
-	protocols := &http.Protocols{}
-	protocols.SetHTTP1(true)
 	return &controller{
 		options:      opts,
 		caches:       caches,
 		certificates: certificates,
 		statusLease:  status.NewClient(client, opts.leaseName, opts.leaseNamespace, opts.leaseInterval, hostname),
-		server: &http.Server{
-			Addr:         net.JoinHostPort(opts.bindAddress.String(), strconv.Itoa(opts.port)),
-			Handler:      &webhook{handlers: handlers, ready: caches.ready},
-			TLSConfig:    tlsConfig,
-			Protocols:    protocols,
-			ReadTimeout:  requestTimeout,
-			WriteTimeout: requestTimeout,
-			IdleTimeout:  idleTimeout,
-			ErrorLog:     klog.NewStandardLogger("INFO"),
-			BaseContext:  func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
-		},
+		tlsConfig:    tlsConfig,
+		reviewer:     &reviewer{handlers: handlers, ready: caches.ready},
 	}, nil
 }
 
@@ -129,32 +110,24 @@ func (c *controller) Ready() error {
 }
 
 func (c *controller) Run(ctx context.Context) error {
-	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", c.server.Addr)
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", net.JoinHostPort(c.options.bindAddress.String(), strconv.Itoa(c.options.port)))
 	if err != nil {
 		return fmt.Errorf("opening --vpa-port: %w", err)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		if err := c.server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	if c.caches.await(ctx) && c.certificates.publish(ctx) {
-		c.announced.Store(true)
-		klog.FromContext(ctx).Info("Serving the webhook", "address", listener.Addr())
-		group.Go(func() error { c.certificates.follow(ctx); return nil })
-		wait.UntilWithContext(ctx, c.renewStatusLease, c.options.leaseInterval)
-
-		c.announced.Store(false)
-		time.Sleep(c.options.shutdownDelay)
+	serving, stopServing := webhook.Linger(ctx, c.options.shutdownDelay)
+	defer stopServing()
+	group.Go(func() error { return webhook.Serve(serving, listener, c.tlsConfig, c.reviewer) })
+	if !c.caches.await(ctx) || !c.certificates.publish(ctx) {
+		stopServing()
+		return group.Wait()
 	}
 
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-	defer cancel()
-	if c.server.Shutdown(drain) != nil {
-		_ = c.server.Close() // A stalled client is no reason to exit with an error.
-	}
+	c.announced.Store(true)
+	klog.FromContext(ctx).Info("Serving the webhook", "address", listener.Addr())
+	group.Go(func() error { c.certificates.follow(ctx); return nil })
+	wait.UntilWithContext(ctx, c.renewStatusLease, c.options.leaseInterval)
+	c.announced.Store(false)
 	return group.Wait()
 }
 

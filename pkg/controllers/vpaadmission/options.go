@@ -11,11 +11,9 @@ import (
 	"k8s.io/autoscaler/vertical-pod-autoscaler/pkg/utils/status"
 	cliflag "k8s.io/component-base/cli/flag"
 
+	"github.com/balancermanager/balancer-manager/internal/webhook"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 )
-
-// maxWebhookTimeoutSeconds is the API server's limit.
-const maxWebhookTimeoutSeconds = 30
 
 type options struct {
 	bindAddress   net.IP
@@ -56,7 +54,7 @@ func defaultOptions() *options {
 		registerWebhook:       true,
 		serviceNamespace:      registry.HostNamespace(),
 		serviceName:           "vpa-webhook",
-		webhookTimeoutSeconds: maxWebhookTimeoutSeconds,
+		webhookTimeoutSeconds: webhook.MaxTimeoutSeconds,
 		leaseNamespace:        status.AdmissionControllerStatusNamespace,
 		leaseName:             status.AdmissionControllerStatusName,
 		leaseInterval:         10 * time.Second,

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/autoscaler/vertical-pod-autoscaler/pkg/features"
 	cliflag "k8s.io/component-base/cli/flag"
+
+	"github.com/balancermanager/balancer-manager/internal/webhook"
 )
 
 func (o *options) Validate() error {
@@ -26,7 +28,7 @@ func (o *options) Validate() error {
 		}
 	}
 	check("vpa-port", o.port, validation.IsValidPortNum(o.port)...)
-	check("vpa-webhook-timeout-seconds", o.webhookTimeoutSeconds, validation.IsInRange(int(o.webhookTimeoutSeconds), 1, maxWebhookTimeoutSeconds)...)
+	check("vpa-webhook-timeout-seconds", o.webhookTimeoutSeconds, validation.IsInRange(int(o.webhookTimeoutSeconds), 1, webhook.MaxTimeoutSeconds)...)
 	check("vpa-webhook-service", o.serviceName, validation.IsDNS1123Label(o.serviceName)...)
 	check("vpa-webhook-namespace", o.serviceNamespace, validation.IsDNS1123Label(o.serviceNamespace)...)
 	check("vpa-status-lease-name", o.leaseName, validation.IsDNS1123Subdomain(o.leaseName)...)
