@@ -43,8 +43,20 @@ func build(ctx, background context.Context, descriptors []registry.Descriptor, c
 	return built, nil
 }
 
+// servers returns the parts of controllers that answer requests on every replica.
+func servers(built []hosted, api *connection) []hosted {
+	var parts []hosted
+	for _, c := range built {
+		if server, ok := c.Controller.(registry.Server); ok {
+			serve := func(ctx context.Context) error { return server.Serve(ctx, api.clientBuilder(c.name, nil)) }
+			parts = append(parts, hosted{Controller: registry.ControllerFunc(serve), name: c.name + "/server"})
+		}
+	}
+	return parts
+}
+
 // runControllers runs each controller for as long as this replica may: at once, or under the lease.
-func runControllers(ctx context.Context, built []hosted, leadership leadership, metrics *controllers.ControllerManagerMetrics) error {
+func runControllers(ctx context.Context, built, servers []hosted, leadership leadership, metrics *controllers.ControllerManagerMetrics) error {
 	var everyReplica, leaseBound []hosted
 	for _, c := range built {
 		if c.everyReplica {
@@ -55,6 +67,9 @@ func runControllers(ctx context.Context, built []hosted, leadership leadership, 
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
+	for _, server := range servers {
+		group.Go(func() error { return server.run(ctx) })
+	}
 	group.Go(func() error { return runAll(ctx, everyReplica, metrics) })
 	// A replica with nothing to lead must not keep the lease from one that has.
 	if len(leaseBound) > 0 {

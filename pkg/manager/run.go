@@ -59,5 +59,5 @@ func run(ctx context.Context, name string, opts *options.Options, descriptors []
 		}
 	}
 	probes.include(built)
-	return runControllers(ctx, built, leadership, shared.ControllerManagerMetrics)
+	return runControllers(ctx, built, servers(built, api), leadership, shared.ControllerManagerMetrics)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/controller-manager/app"
+	"k8s.io/controller-manager/pkg/clientbuilder"
 )
 
 // Descriptor tells a host what a controller is called, where it runs and how to build it.
@@ -66,6 +67,14 @@ func (f ControllerFunc) Run(ctx context.Context) error { return f(ctx) }
 type CacheOwner interface {
 	// RunCaches blocks until ctx ends. It only reads, and is called once, alongside or before Run.
 	RunCaches(ctx context.Context)
+}
+
+// Server is a [Controller] that runs under the lease, but has a part that answers requests on every
+// replica, such as a webhook.
+type Server interface {
+	// Serve blocks until ctx ends, and is called once, alongside or before Run. Unlike the
+	// constructor's clients, these may write without the lease. An error ends the host.
+	Serve(ctx context.Context, clients clientbuilder.ControllerClientBuilder) error
 }
 
 // ReadinessChecker is a [Controller] that has a say in the host's readiness.

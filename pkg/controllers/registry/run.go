@@ -15,7 +15,8 @@ import (
 // shape of cloud-provider's InitFunc, so a foreign host needs nothing else. It reports false if
 // the controller does not apply. The host still starts the shared informers.
 //
-// An error from [Controller.Run] is logged, and fails the returned controller's health check.
+// An error from [Controller.Run] or [Server.Serve] is logged, and fails the returned controller's
+// health check.
 func (d Descriptor) RunController(ctx context.Context, controllerContext app.ControllerContext) (controller.Interface, bool, error) {
 	if err := d.Validate(); err != nil {
 		return nil, false, err
@@ -31,12 +32,16 @@ func (d Descriptor) RunController(ctx context.Context, controllerContext app.Con
 		go owner.RunCaches(ctx)
 	}
 	running := &background{name: d.Name, checker: HealthChecker(built)}
-	go func() {
-		if err := built.Run(ctx); err != nil {
+	report := func(err error) {
+		if err != nil {
 			logger.Error(err, "Controller failed")
 			running.failure.Store(&err)
 		}
-	}()
+	}
+	if server, ok := built.(Server); ok {
+		go func() { report(server.Serve(ctx, controllerContext.ClientBuilder)) }()
+	}
+	go func() { report(built.Run(ctx)) }()
 	return running, true, nil
 }
 
