@@ -3,6 +3,10 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: balancer-system
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
@@ -1459,12 +1463,6 @@ rules:
   - apiGroups: ["balancer.x-k8s.io"]
     resources: [balancers/scale]
     verbs: [get, update]
-  - apiGroups: ["balancer.x-k8s.io"]
-    resources: [spreads]
-    verbs: [get, list, watch]
-  - apiGroups: ["balancer.x-k8s.io"]
-    resources: [spreads/scale]
-    verbs: [get, update]
 ---
 # Source: balancer-manager/templates/rbac/balancer-controller.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1497,10 +1495,7 @@ rules:
     verbs: [create]
   # Shared informers act as the manager, whichever controller asks for them.
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [pods]
+    resources: [nodes, pods]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
@@ -1520,19 +1515,56 @@ metadata:
 rules:
   - apiGroups: [balancer.x-k8s.io]
     resources: [spreads]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [spreads/status, spreads/finalizers]
+    resources: [spreads/status]
     verbs: [update]
-  - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers]
-    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list, watch, create, update, delete]
+    resources: [deployments, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  # An extra pod is owned by the Deployment, and then by its ReplicaSet.
+  - apiGroups: [apps]
+    resources: [deployments/finalizers, replicasets/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [balancer-manager]
+    verbs: [get, list, watch, update]
+---
+# Source: balancer-manager/templates/rbac/spread-controller.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: balancer-manager:spread-migration
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [spreads]
+    verbs: [patch]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [balancers]
+    verbs: [get, create, update, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [delete]
+  # The admission policy asks this of whoever writes a Balancer.
+  - apiGroups: [apps]
+    resources: [deployments/scale]
+    verbs: [update]
 ---
 # Source: balancer-manager/templates/rbac/users.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1548,7 +1580,7 @@ rules:
     resources: [balancers, spreads]
     verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers/scale, balancers/status, spreads/scale, spreads/status]
+    resources: [balancers/scale, balancers/status, spreads/status]
     verbs: [get]
 ---
 # Source: balancer-manager/templates/rbac/users.yaml
@@ -1565,7 +1597,7 @@ rules:
     resources: [balancers, spreads]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers/scale, spreads/scale]
+    resources: [balancers/scale]
     verbs: [update, patch]
 ---
 # Source: balancer-manager/templates/rbac/balancer-controller.yaml
@@ -1631,6 +1663,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: balancer-manager:spread-controller
+subjects:
+  - kind: ServiceAccount
+    name: balancer-manager
+    namespace: "balancer-system"
+---
+# Source: balancer-manager/templates/rbac/spread-controller.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: balancer-manager:spread-migration
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: balancer-manager:spread-migration
 subjects:
   - kind: ServiceAccount
     name: balancer-manager
@@ -1724,6 +1773,23 @@ spec:
       port: 10270
       targetPort: https
 ---
+# Source: balancer-manager/templates/spread-webhook.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: "balancer-system"
+  name: balancer-manager-webhook
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: balancer-manager
+  ports:
+    - name: spread-webhook
+      port: 9443
+      targetPort: spread-webhook
+---
 # Source: balancer-manager/templates/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -1780,9 +1846,17 @@ spec:
             - --controllers=balancer-controller,log-level-controller,spread-controller
             - --logging-format=text
             - --v=0
+            - --spread-webhook-port=9443
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
           ports:
             - name: https
               containerPort: 10270
+            - name: spread-webhook
+              containerPort: 9443
           livenessProbe:
             httpGet: {scheme: HTTPS, port: https, path: /livez}
             initialDelaySeconds: 10
@@ -1801,6 +1875,16 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+---
+# Source: balancer-manager/templates/spread-webhook.yaml
+# The manager fills this in. It may not create it, so none is left after an uninstall.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: balancer-manager
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
 ---
 # Source: balancer-manager/templates/admission-policies.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -1838,7 +1922,7 @@ spec:
           'name': string(t.scaleTargetRef.name)})
     - name: knownResources
       expression: >-
-        {"/replicationcontroller":"replicationcontrollers","apps/deployment":"deployments","apps/replicaset":"replicasets","apps/statefulset":"statefulsets","balancer.x-k8s.io/balancer":"balancers","balancer.x-k8s.io/spread":"spreads"}
+        {"/replicationcontroller":"replicationcontrollers","apps/deployment":"deployments","apps/replicaset":"replicasets","apps/statefulset":"statefulsets","balancer.x-k8s.io/balancer":"balancers"}
     # Each target as GROUP/RESOURCE. A policy cannot read discovery, so any other kind is taken to
     # have its English plural. Where it has not, only a wildcard grants that resource.
     - name: resources
@@ -1968,27 +2052,33 @@ spec:
         oldObject == null ||
         object.spec != oldObject.spec && (
           dyn(object.spec).transformMap(k, v, k != 'replicas', v) != dyn(oldObject.spec).transformMap(k, v, k != 'replicas', v) ||
-          !['update', 'patch'].exists(verb, authorizer.requestResource.subresource('scale').check(verb).allowed()))
-  # Being allowed to scale is not enough: pools give the pods node selectors and tolerations.
+          'replicas' in dyn(object.spec).transformMap(k, v, true))
+  variables:
+    - name: workload
+      expression: >-
+        object.spec.workloadRef.?kind.orValue('Deployment') == 'Rollout' ? ['argoproj.io', 'rollouts'] : ['apps', 'deployments']
+  # Being allowed to scale is not enough: a pool can change its pods as the workload's template can.
   validations:
     - expression: >-
-        ['update', 'patch'].exists(verb,
-          authorizer.group('apps').resource('deployments').namespace(request.namespace).name(object.spec.workloadRef.name).check(verb).allowed())
+        ['update', 'patch'].exists(verb, authorizer.group(variables.workload[0]).resource(variables.workload[1])
+          .namespace(request.namespace).name(object.spec.workloadRef.name).check(verb).allowed())
       messageExpression: >-
-        'spec.workloadRef: ' + request.userInfo.username + ' may not change deployments.apps "' + object.spec.workloadRef.name +
-        '"; grant update or patch on deployments in namespace ' + request.namespace
-      message: "spec.workloadRef: you must be allowed to change the Deployment"
+        'spec.workloadRef: ' + request.userInfo.username + ' may not change ' + variables.workload[1] + '.' + variables.workload[0] +
+        ' "' + object.spec.workloadRef.name + '"; grant update or patch on ' + variables.workload[1] + ' in namespace ' + request.namespace
+      message: "spec.workloadRef: you must be allowed to change the workload"
       reason: Forbidden
 ---
-# Source: balancer-manager/templates/admission-policies.yaml
-# kubectl does not heed the mark that keeps Helm from deleting the CRDs, and so all their objects.
+# Source: balancer-manager/templates/deletion-guard.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  finalizers:
+  - balancer.x-k8s.io/keep
   name: crds.balancer.x-k8s.io
-  labels:
-    app.kubernetes.io/name: balancer-manager
-    app.kubernetes.io/version: "v0.1.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -1998,11 +2088,16 @@ spec:
         resources: [customresourcedefinitions]
         resourceNames: [balancers.balancer.x-k8s.io, spreads.balancer.x-k8s.io]
         operations: [DELETE]
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        resourceNames: ["balancer-system"]
+        operations: [DELETE]
   validations:
     - expression: "!oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
-      message: >-
-        this CRD is kept, since all its objects would go with it. It can be deleted once
-        balancer-manager is uninstalled, or its annotation helm.sh/resource-policy is removed
+      messageExpression: >-
+        'this ' + (request.resource.resource == 'namespaces' ? 'namespace' : 'CRD') + ' is kept, since all its objects would go with it. ' +
+        'To delete it anyway, first remove its annotation helm.sh/resource-policy'
       reason: Forbidden
 ---
 # Source: balancer-manager/templates/admission-policies.yaml
@@ -2029,14 +2124,17 @@ spec:
   policyName: spreads.balancer.x-k8s.io
   validationActions: [Deny]
 ---
-# Source: balancer-manager/templates/admission-policies.yaml
+# Source: balancer-manager/templates/deletion-guard.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  finalizers:
+  - balancer.x-k8s.io/keep
   name: crds.balancer.x-k8s.io
-  labels:
-    app.kubernetes.io/name: balancer-manager
-    app.kubernetes.io/version: "v0.1.0"
 spec:
   policyName: crds.balancer.x-k8s.io
   validationActions: [Deny]

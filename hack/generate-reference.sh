@@ -5,5 +5,5 @@ cd "$(dirname "$0")/.."
 
 go build -o bin/tools/ ./hack/reference
 bin/tools/reference api deploy/crds/*.yaml >docs/reference/api.md
-# Some defaults follow the namespace of the pod that this runs in.
-POD_NAMESPACE=balancer-system go run ./cmd/balancer-manager --help | bin/tools/reference flags >docs/reference/flags.md
+# Some defaults follow the pod that this runs in.
+POD_NAMESPACE=balancer-system POD_IP= go run ./cmd/balancer-manager --help | bin/tools/reference flags >docs/reference/flags.md

@@ -20,6 +20,11 @@ controllers:
     extraTargetKinds: []
   spread:
     enabled: true
+    # The API server must be able to reach this port of the manager's pods.
+    webhookPort: 9443
+    # The permission to take down the Deployments and Balancers that Spreads used to own.
+    # Switch it off once no Spread is Migrating.
+    migration: true
   logLevel:
     enabled: true
   # Replaces the admission controller of the Vertical Pod Autoscaler. Switch the stock one off.
@@ -46,7 +51,7 @@ crds:
 
 admissionPolicy:
   # Refuses a Balancer or a Spread from anybody who could not scale or change its workloads,
-  # and the deletion of the CRDs while the manager is installed.
+  # and the deletion of the CRDs.
   enabled: true
 
 monitoring:

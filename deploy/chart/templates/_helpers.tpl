@@ -64,7 +64,6 @@ subjects:
 - {group: apps, kind: StatefulSet, resource: statefulsets}
 - {group: "", kind: ReplicationController, resource: replicationcontrollers}
 - {group: balancer.x-k8s.io, kind: Balancer, resource: balancers}
-- {group: balancer.x-k8s.io, kind: Spread, resource: spreads}
 {{- range .Values.controllers.balancer.extraTargetKinds }}
 - {{ toJson . }}
 {{- end }}
@@ -74,4 +73,11 @@ subjects:
 {{- define "balancer-manager.labelledMetadata" -}}
 {{- $metadata := include "balancer-manager.metadata" . | fromYaml }}
 {{- merge $metadata (dict "labels" (index . 2)) | toYaml }}
+{{- end }}
+
+{{/* The annotations that keep Helm, Argo CD and Flux from deleting an object. */}}
+{{- define "balancer-manager.keep" -}}
+argocd.argoproj.io/sync-options: Delete=false,Prune=false
+helm.sh/resource-policy: keep
+kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}

@@ -75,38 +75,21 @@ metadata:
   {{- include "balancer-manager.clusterMetadata" (list $ "spreads.balancer.x-k8s.io") | nindent 2 }}
 spec:
   {{- include "balancer-manager.policyMatch" "spreads" | nindent 2 }}
-  # Being allowed to scale is not enough: pools give the pods node selectors and tolerations.
+  variables:
+    - name: workload
+      expression: >-
+        object.spec.workloadRef.?kind.orValue('Deployment') == 'Rollout' ? ['argoproj.io', 'rollouts'] : ['apps', 'deployments']
+  # Being allowed to scale is not enough: a pool can change its pods as the workload's template can.
   validations:
     - expression: >-
-        ['update', 'patch'].exists(verb,
-          authorizer.group('apps').resource('deployments').namespace(request.namespace).name(object.spec.workloadRef.name).check(verb).allowed())
+        ['update', 'patch'].exists(verb, authorizer.group(variables.workload[0]).resource(variables.workload[1])
+          .namespace(request.namespace).name(object.spec.workloadRef.name).check(verb).allowed())
       messageExpression: >-
-        'spec.workloadRef: ' + request.userInfo.username + ' may not change deployments.apps "' + object.spec.workloadRef.name +
-        '"; grant update or patch on deployments in namespace ' + request.namespace
-      message: "spec.workloadRef: you must be allowed to change the Deployment"
+        'spec.workloadRef: ' + request.userInfo.username + ' may not change ' + variables.workload[1] + '.' + variables.workload[0] +
+        ' "' + object.spec.workloadRef.name + '"; grant update or patch on ' + variables.workload[1] + ' in namespace ' + request.namespace
+      message: "spec.workloadRef: you must be allowed to change the workload"
       reason: Forbidden
----
-# kubectl does not heed the mark that keeps Helm from deleting the CRDs, and so all their objects.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  {{- include "balancer-manager.clusterMetadata" (list $ "crds.balancer.x-k8s.io") | nindent 2 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [apiextensions.k8s.io]
-        apiVersions: ["*"]
-        resources: [customresourcedefinitions]
-        resourceNames: [balancers.balancer.x-k8s.io, spreads.balancer.x-k8s.io]
-        operations: [DELETE]
-  validations:
-    - expression: "!oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
-      message: >-
-        this CRD is kept, since all its objects would go with it. It can be deleted once
-        balancer-manager is uninstalled, or its annotation helm.sh/resource-policy is removed
-      reason: Forbidden
-{{- range list "balancers" "spreads" "crds" }}
+{{- range list "balancers" "spreads" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -132,7 +115,7 @@ matchConditions:
     expression: >-
       oldObject == null ||
       {{- if eq . "balancers" }}
-      {{- /* A Spread takes a Balancer for its own by these two marks, and then scales it. */}}
+      {{- /* These two marks make a Balancer one that a Spread's migration empties into its Deployment. */}}
       object.metadata.?annotations[?'balancer.x-k8s.io/source'].orValue('') !=
         oldObject.metadata.?annotations[?'balancer.x-k8s.io/source'].orValue('') ||
       object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) &&
@@ -140,5 +123,10 @@ matchConditions:
       {{- end }}
       object.spec != oldObject.spec && (
         dyn(object.spec).transformMap(k, v, k != 'replicas', v) != dyn(oldObject.spec).transformMap(k, v, k != 'replicas', v) ||
+        {{- if eq . "balancers" }}
         !['update', 'patch'].exists(verb, authorizer.requestResource.subresource('scale').check(verb).allowed()))
+        {{- else }}
+        {{- /* The migration removes a Spread's replicas. */}}
+        'replicas' in dyn(object.spec).transformMap(k, v, true))
+        {{- end }}
 {{- end }}

@@ -5,6 +5,6 @@ and lack the label that an uninstall selects by, because deleting a CRD deletes 
 */}}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 ---
-{{ $.Files.Get $path | trimPrefix "---\n" | replace "\nmetadata:\n  annotations:\n" "\nmetadata:\n  annotations:\n    argocd.argoproj.io/sync-options: Delete=false,Prune=false\n    helm.sh/resource-policy: keep\n    kustomize.toolkit.fluxcd.io/prune: disabled\n" | trim }}
+{{ $.Files.Get $path | trimPrefix "---\n" | replace "\nmetadata:\n  annotations:\n" (printf "\nmetadata:\n  annotations:%s\n" (include "balancer-manager.keep" $ | nindent 4)) | trim }}
 {{- end }}
 {{- end }}

@@ -1,4 +1,5 @@
 {{- $vpa := .Values.controllers.vpaAdmission }}
+{{- $spread := .Values.controllers.spread }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -60,19 +61,30 @@ spec:
             {{- range .Values.controllers.balancer.nodeSignals }}
             - {{ printf "--node-signal=%s" . | quote }}
             {{- end }}
+            {{- if $spread.enabled }}
+            - --spread-webhook-port={{ $spread.webhookPort }}
+            {{- end }}
             {{- if $vpa.enabled }}
             - --vpa-status-lease-namespace={{ $vpa.statusLeaseNamespace }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.extraEnv }}
           env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
-          {{- end }}
+            {{- end }}
           ports:
             - name: https
               containerPort: 10270
+            {{- if $spread.enabled }}
+            - name: spread-webhook
+              containerPort: {{ $spread.webhookPort }}
+            {{- end }}
             {{- if $vpa.enabled }}
             - name: vpa-webhook
               containerPort: 8000

@@ -51,12 +51,7 @@ rules:
   # Shared informers act as the manager, whichever controller asks for them.
   {{- if or .Values.controllers.balancer.enabled .Values.controllers.spread.enabled }}
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch]
-  {{- end }}
-  {{- if .Values.controllers.balancer.enabled }}
-  - apiGroups: [""]
-    resources: [pods]
+    resources: [nodes, pods]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

@@ -1,4 +1,5 @@
 {{- if .Values.controllers.spread.enabled }}
+{{- $identity := include "balancer-manager.identity" (list $ "spread-controller") }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -6,19 +7,56 @@ metadata:
 rules:
   - apiGroups: [balancer.x-k8s.io]
     resources: [spreads]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [spreads/status, spreads/finalizers]
+    resources: [spreads/status]
     verbs: [update]
-  - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers]
-    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list, watch, create, update, delete]
+    resources: [deployments, replicasets]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  # An extra pod is owned by the Deployment, and then by its ReplicaSet.
+  - apiGroups: [apps]
+    resources: [deployments/finalizers, replicasets/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [balancer-manager]
+    verbs: [get, list, watch, update]
 ---
-{{ include "balancer-manager.binding" (list $ "ClusterRole" "balancer-manager:spread-controller" (include "balancer-manager.identity" (list $ "spread-controller"))) }}
+{{ include "balancer-manager.binding" (list $ "ClusterRole" "balancer-manager:spread-controller" $identity) }}
+{{- if .Values.controllers.spread.migration }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "balancer-manager.clusterMetadata" (list $ "balancer-manager:spread-migration") | nindent 2 }}
+rules:
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [spreads]
+    verbs: [patch]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [balancers]
+    verbs: [get, create, update, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [delete]
+  # The admission policy asks this of whoever writes a Balancer.
+  - apiGroups: [apps]
+    resources: [deployments/scale]
+    verbs: [update]
+---
+{{ include "balancer-manager.binding" (list $ "ClusterRole" "balancer-manager:spread-migration" $identity) }}
+{{- end }}
 {{- end }}

@@ -10,7 +10,7 @@ rules:
     resources: [balancers, spreads]
     verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers/scale, balancers/status, spreads/scale, spreads/status]
+    resources: [balancers/scale, balancers/status, spreads/status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,5 +28,5 @@ rules:
     resources: [balancers, spreads]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers/scale, spreads/scale]
+    resources: [balancers/scale]
     verbs: [update, patch]
