@@ -79,6 +79,16 @@ linters:
           deny:
             - pkg: github.com/balancermanager/balancer-manager/pkg/controllers
               desc: the host knows controllers only through the registry
+        shared:
+          files: ["${config-path}/internal/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/balancermanager/balancer-manager/pkg/controllers
+              desc: what controllers share depends on none of them
+            - pkg: github.com/balancermanager/balancer-manager/pkg/manager
+              desc: what controllers share must run in any host
+            - pkg: github.com/balancermanager/balancer-manager/options
+              desc: what controllers share must run in any host
         controllers:
           files: ["**/controllers/**", "!$test"]
           list-mode: lax
@@ -92,7 +102,6 @@ linters:
           list-mode: lax
           allow:
             - github.com/balancermanager/balancer-manager/pkg/controllers/registry
-            - github.com/balancermanager/balancer-manager/pkg/controllers/workers
           deny: &each-other
             - pkg: github.com/balancermanager/balancer-manager/pkg/controllers
               desc: controllers do not import each other
@@ -102,7 +111,6 @@ linters:
           allow:
             - github.com/balancermanager/balancer-manager/pkg/controllers/balancer
             - github.com/balancermanager/balancer-manager/pkg/controllers/registry
-            - github.com/balancermanager/balancer-manager/pkg/controllers/workers
           deny: *each-other
         spread-controller:
           files: ["**/pkg/controllers/spread/**", "!$test"]
@@ -110,7 +118,6 @@ linters:
           allow:
             - github.com/balancermanager/balancer-manager/pkg/controllers/registry
             - github.com/balancermanager/balancer-manager/pkg/controllers/spread
-            - github.com/balancermanager/balancer-manager/pkg/controllers/workers
           deny: *each-other
         pure-steps:
           files:

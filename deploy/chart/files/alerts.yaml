@@ -13,7 +13,7 @@ groups:
           description: Workloads keep their size, but nothing follows an autoscaler or makes up for a failure.
 
       - alert: BalancerReplicasNotReady
-        expr: max by (namespace, balancer) (balancer_desired_replicas) - max by (namespace, balancer) (balancer_ready_replicas) > 0
+        expr: max by (kind, namespace, balancer) (balancer_desired_replicas) - max by (kind, namespace, balancer) (balancer_ready_replicas) > 0
         for: 15m
         labels:
           severity: warning
@@ -22,7 +22,7 @@ groups:
           description: "{{ $labels.namespace }}/{{ $labels.balancer }} is {{ $value }} short, stand-ins included."
 
       - alert: BalancerReplicasUnplaced
-        expr: max by (namespace, balancer) (balancer_unplaced_replicas) > 0
+        expr: max by (kind, namespace, balancer) (balancer_unplaced_replicas) > 0
         for: 10m
         labels:
           severity: warning
@@ -31,7 +31,7 @@ groups:
           description: "{{ $labels.namespace }}/{{ $labels.balancer }} cannot place {{ $value }}."
 
       - alert: BalancerHalted
-        expr: max by (namespace, balancer) (balancer_halted) > 0
+        expr: max by (kind, namespace, balancer) (balancer_halted) > 0
         for: 10m
         labels:
           severity: warning
@@ -41,7 +41,7 @@ groups:
 
       # A probe that is recreated is not blocked for a while, which must not restart the alert's clock.
       - alert: BalancerTargetBlocked
-        expr: max by (namespace, balancer, target) (max_over_time(balancer_target_replicas{state="blocked"}[10m])) > 0
+        expr: max by (kind, namespace, balancer, target) (max_over_time(balancer_target_replicas{state="blocked"}[10m])) > 0
         for: 1h
         labels:
           severity: info

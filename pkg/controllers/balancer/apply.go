@@ -75,8 +75,8 @@ func (p *pass) writeAll(ctx context.Context, writes []plan.Write) []error {
 	if len(writes) == 0 {
 		return nil
 	}
-	p.reporter.holdBack()
-	defer p.reporter.holdBack()
+	p.reporter.HoldBack()
+	defer p.reporter.HoldBack()
 	outcomes := make([]error, len(writes))
 	slots := make(chan struct{}, parallelWrites)
 	var group sync.WaitGroup

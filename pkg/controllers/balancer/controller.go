@@ -16,12 +16,15 @@ import (
 	"k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/pkg/healthz"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
+	"github.com/balancermanager/balancer-manager/internal/report"
+	"github.com/balancermanager/balancer-manager/internal/workers"
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/podindex"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/workers"
 )
 
 // patience is how long the start waits for the caches that balancing can do without.
@@ -29,6 +32,7 @@ const patience = 10 * time.Second
 
 type controller struct {
 	concurrency int
+	clock       clock.WithTicker
 	kube        kubernetes.Interface
 
 	definitions *mirror.Definitions
@@ -44,7 +48,7 @@ type controller struct {
 	// running is false on a standby, whose queue would only ever grow.
 	running  atomic.Bool
 	syncs    *workers.Pool[cache.ObjectName]
-	reporter *reporter
+	reporter *report.Writer[*store.Balancer, v1alpha1.BalancerStatus]
 	// states holds a *state for each Balancer that has been synced.
 	states sync.Map
 }
@@ -63,15 +67,15 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 		return nil, fmt.Errorf("making clients: %w", err)
 	}
 
-	c := &controller{concurrency: opts.concurrency, kube: clients.Kube, nodes: newNodeStates(signals)}
-	c.syncs = workers.New("balancer", c.sync)
+	c := &controller{concurrency: opts.concurrency, clock: clock.RealClock{}, kube: clients.Kube, nodes: newNodeStates(signals)}
+	c.syncs = workers.New("balancer", c.clock, c.sync)
 	c.definitions = mirror.NewDefinitions(clients.Metadata, opts.pollPeriod())
 	c.workloads = workloads.NewCache(clients, c.definitions, opts.pollPeriod(), c)
 	c.pods = podindex.New(c.enqueueForPodChange)
 	if c.balancers, err = store.New(clients.Config, clients.CRDs, c.definitions, c); err != nil {
 		return nil, err
 	}
-	c.reporter = newReporter(c.balancers, clients.Kube.CoreV1())
+	c.reporter = c.newReporter()
 	return c, c.watchShared(controllerContext.InformerFactory)
 }
 
@@ -96,13 +100,9 @@ func (c *controller) Run(ctx context.Context) error {
 	}
 	c.running.Store(true)
 	c.enqueueAll()
-	defer exportStatuses(c.reporter)()
+	registerMetrics()
 
-	var group sync.WaitGroup
-	group.Go(func() { c.reporter.run(ctx) })
-	c.syncs.Run(ctx, c.concurrency)
-	group.Wait()
-	c.reporter.flush(ctx)
+	c.reporter.RunWith(ctx, func() { c.syncs.Run(ctx, c.concurrency) })
 	return nil
 }
 
@@ -121,5 +121,5 @@ func (c *controller) HealthChecker() healthz.UnnamedHealthChecker { return c }
 
 // Check fails while a worker is wedged.
 func (c *controller) Check(request *http.Request) error {
-	return errors.Join(c.syncs.Check(request), c.reporter.pool.Check(request))
+	return errors.Join(c.syncs.Check(request), c.reporter.Check(request))
 }

@@ -22,8 +22,6 @@ import (
 type state struct {
 	uid    types.UID
 	memory plan.Memory
-	// brokenSince is when a target failed, until the service is whole again.
-	brokenSince time.Time
 
 	// invalid, selector and targets follow from the spec at generation.
 	generation int64
@@ -66,7 +64,7 @@ func (c *controller) forget(name cache.ObjectName) {
 	if s, ok := held.(*state); ok {
 		s.setTargets(nil)
 	}
-	c.reporter.forget(name)
+	c.reporter.Forget(name)
 }
 
 func (s *state) readSpec(b *store.Balancer) {

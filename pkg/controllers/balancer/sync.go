@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
@@ -20,7 +21,7 @@ type pass struct {
 	*state
 	name     cache.ObjectName
 	balancer *store.Balancer
-	events   []event
+	events   []report.Event
 }
 
 func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
@@ -30,7 +31,6 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return nil
 	}
 	p := &pass{controller: c, state: c.stateOf(balancer), name: name, balancer: balancer}
-	before := p.memory.Status
 
 	var err error
 	switch {
@@ -46,8 +46,7 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 	if errors.Is(err, workloads.ErrNotYet) {
 		return nil
 	}
-	p.noteChanges(&before)
-	c.reporter.submit(name, p.uid, p.memory.Status, p.events)
+	c.reporter.Submit(balancer, p.memory.Status, p.events)
 	return err
 }
 

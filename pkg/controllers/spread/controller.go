@@ -19,11 +19,11 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/balancermanager/balancer-manager/internal/workers"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned"
 	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned/scheme"
 	informers "github.com/balancermanager/balancer-manager/pkg/client/informers/externalversions/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/workers"
 )
 
 // bySource indexes Spreads, and the Deployments that they made, by their source.
@@ -75,7 +75,7 @@ func newController(kube kubernetes.Interface, custom versioned.Interface, nodes 
 		inUse:    make(chan struct{}),
 	}
 	c.markInUse = sync.OnceFunc(func() { close(c.inUse) })
-	c.queue = workers.New("spread", c.sync)
+	c.queue = workers.New("spread", clock.RealClock{}, c.sync)
 	c.writes = newWriteLog(c.clock)
 
 	return c, errors.Join(

@@ -3,24 +3,13 @@
 package terminal
 
 import (
-	"fmt"
 	"strings"
-	"unicode"
+
+	"github.com/balancermanager/balancer-manager/internal/printable"
 )
 
-// Escape spells out every control character, line breaks included, as \uXXXX, and replaces bytes
-// that are not UTF-8. The escaper of cli-runtime would let C1 controls, backspace and bell through.
-func Escape(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
-}
+// Escape spells out every control character, line breaks included.
+func Escape(text string) string { return printable.Escape(text) }
 
 // EscapeLines is [Escape], but keeps line feeds. JSON that is indented with spaces keeps its meaning.
 func EscapeLines(text string) string {

@@ -6,8 +6,8 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/balancermanager/balancer-manager/internal/prune"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
-	"github.com/balancermanager/balancer-manager/pkg/internal/prune"
 )
 
 // The largest fields of a pod's spec and status, by their numbers in generated.proto.

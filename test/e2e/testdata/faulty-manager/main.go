@@ -11,10 +11,11 @@ import (
 	"k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/pkg/healthz"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
+	"github.com/balancermanager/balancer-manager/internal/workers"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/workers"
 	"github.com/balancermanager/balancer-manager/pkg/manager"
 )
 
@@ -37,7 +38,7 @@ func (f *faulty) AddFlags(flags *pflag.FlagSet) {
 func (f *faulty) Validate() error { return nil }
 
 func (f *faulty) build(context.Context, app.ControllerContext) (registry.Controller, error) {
-	f.pool = workers.New("faulty", func(ctx context.Context, key string) error {
+	f.pool = workers.New("faulty", clock.RealClock{}, func(ctx context.Context, key string) error {
 		klog.FromContext(ctx).Info("Syncing " + key)
 		switch key {
 		case "panics":

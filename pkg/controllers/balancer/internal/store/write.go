@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
 )
@@ -23,7 +23,7 @@ func (s *Store) WriteStatus(ctx context.Context, b *Balancer, status v1alpha1.Ba
 	if s.CRD() == CRDOutdated {
 		status = v1alpha1.BalancerStatus{Replicas: status.Replicas, Selector: status.Selector, Conditions: status.Conditions}
 	}
-	if same, err := sameWhenStored(b.Status, status); same || err != nil {
+	if same, err := report.SameWhenStored(b.Status, status); same || err != nil {
 		return err
 	}
 
@@ -47,13 +47,6 @@ func (s *Store) WriteStatus(ctx context.Context, b *Balancer, status v1alpha1.Ba
 		return errPruned
 	}
 	return nil
-}
-
-// sameWhenStored compares statuses in JSON, where times have lost their fractions of a second.
-func sameWhenStored(a, b v1alpha1.BalancerStatus) (bool, error) {
-	x, errX := json.Marshal(a)
-	y, errY := json.Marshal(b)
-	return bytes.Equal(x, y), errors.Join(errX, errY)
 }
 
 // WriteReplicas sets spec.replicas, provided that the Balancer has not changed.

@@ -43,10 +43,12 @@ type Scale struct {
 	stale bool
 }
 
-// Traits are what the object of a built-in kind says, and its scale does not.
+// Traits are what a workload's object says, and its scale does not. A polled kind has none.
 type Traits struct {
 	// FirstOrdinal is the ordinal of a StatefulSet's first pod.
 	FirstOrdinal int32
+	// MinReadySeconds is how long a pod must be Ready to count as available.
+	MinReadySeconds int32
 	// Outdated marks a Deployment that has pods of an earlier template.
 	Outdated bool
 	// ReplacesAtOnce marks a workload that does not wait for a deleted pod to go.

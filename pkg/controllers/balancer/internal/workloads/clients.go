@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
-	"github.com/balancermanager/balancer-manager/pkg/internal/prune"
+	"github.com/balancermanager/balancer-manager/internal/prune"
 )
 
 // Clients are what a [Cache] talks to the API server with.

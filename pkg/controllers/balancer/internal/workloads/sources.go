@@ -40,6 +40,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 	case Deployment:
 		return typedResource(apps.WithResource("deployments"), clients.deployments.Deployments, func(d *appsv1.Deployment) *Scale {
 			scale := newScale(d, ptr.Deref(d.Spec.Replicas, 1), d.Status.Replicas, selectorText(d.Spec.Selector))
+			scale.MinReadySeconds = d.Spec.MinReadySeconds
 			// A template that was edited during a pause has no ReplicaSet yet.
 			unstarted := d.Spec.Paused && d.Status.UpdatedReplicas == 0 && d.Status.UnavailableReplicas == 0
 			scale.Outdated = d.Status.UpdatedReplicas < d.Status.Replicas && !unstarted
@@ -49,20 +50,21 @@ func builtInResource(clients Clients, kind Kind) *resource {
 	case StatefulSet:
 		return typedResource(apps.WithResource("statefulsets"), client.AppsV1().StatefulSets, func(s *appsv1.StatefulSet) *Scale {
 			scale := newScale(s, ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, selectorText(s.Spec.Selector))
+			scale.MinReadySeconds = s.Spec.MinReadySeconds
 			scale.FirstOrdinal = ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
 			return scale
 		})
 	case ReplicaSet:
 		return typedResource(apps.WithResource("replicasets"), client.AppsV1().ReplicaSets, func(r *appsv1.ReplicaSet) *Scale {
 			scale := newScale(r, ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, selectorText(r.Spec.Selector))
-			scale.ReplacesAtOnce = true
+			scale.MinReadySeconds, scale.ReplacesAtOnce = r.Spec.MinReadySeconds, true
 			return scale
 		})
 	case ReplicationController:
 		return typedResource(corev1.SchemeGroupVersion.WithResource("replicationcontrollers"), client.CoreV1().ReplicationControllers,
 			func(r *corev1.ReplicationController) *Scale {
 				scale := newScale(r, ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, labels.Set(r.Spec.Selector).String())
-				scale.ReplacesAtOnce = true
+				scale.MinReadySeconds, scale.ReplacesAtOnce = r.Spec.MinReadySeconds, true
 				return scale
 			})
 	}
@@ -105,13 +107,17 @@ func followCustom(ctx context.Context, client dynamic.Interface, d definition, s
 		return errNoPaths
 	}
 	replicas, statusReplicas, selector := fieldsOf(d.replicasPath), fieldsOf(d.statusReplicasPath), fieldsOf(d.selectorPath)
+	// Argo's Rollout and OpenKruise's CloneSet name it as the built-in kinds do.
+	minReadySeconds := fieldsOf(".spec.minReadySeconds")
 	convert := func(object *unstructured.Unstructured) *Scale {
 		number := func(path []string) int32 {
 			n, _, _ := unstructured.NestedInt64(object.Object, path...)
 			return int32(min(max(0, n), math.MaxInt32))
 		}
 		text, _, _ := unstructured.NestedString(object.Object, selector...)
-		return newScale(object, number(replicas), number(statusReplicas), text)
+		scale := newScale(object, number(replicas), number(statusReplicas), text)
+		scale.MinReadySeconds = number(minReadySeconds)
+		return scale
 	}
 	example := &unstructured.Unstructured{}
 	example.SetGroupVersionKind(d.resource.GroupVersion().WithKind(d.kind))

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 )
 
 const (
@@ -31,6 +32,7 @@ type SyncFunc[K comparable] func(ctx context.Context, key K) error
 // Pool is a work queue and its workers. No key is synced by two workers at once.
 type Pool[K comparable] struct {
 	name  string
+	clock clock.PassiveClock
 	sync  SyncFunc[K]
 	queue workqueue.TypedRateLimitingInterface[K]
 
@@ -39,14 +41,15 @@ type Pool[K comparable] struct {
 }
 
 // New returns a pool that queues keys until it is run. The name labels its metrics.
-func New[K comparable](name string, sync SyncFunc[K]) *Pool[K] {
+func New[K comparable](name string, clock clock.WithTicker, sync SyncFunc[K]) *Pool[K] {
 	registerMetrics(name)
 	return &Pool[K]{
-		name: name,
-		sync: sync,
+		name:  name,
+		clock: clock,
+		sync:  sync,
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[K](minBackoff, maxBackoff),
-			workqueue.TypedRateLimitingQueueConfig[K]{Name: name}),
+			workqueue.TypedRateLimitingQueueConfig[K]{Name: name, Clock: clock}),
 		running: map[K]time.Time{},
 	}
 }
@@ -77,7 +80,7 @@ func (p *Pool[K]) Check(*http.Request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, since := range p.running {
-		if age := time.Since(since); age > wedgedAfter {
+		if age := p.clock.Since(since); age > wedgedAfter {
 			return fmt.Errorf("%s has been syncing %q for %s", p.name, fmt.Sprint(key), age.Round(time.Second))
 		}
 	}
@@ -109,7 +112,7 @@ func (p *Pool[K]) next(ctx context.Context) bool {
 }
 
 func (p *Pool[K]) syncOne(ctx context.Context, key K) error {
-	start := time.Now()
+	start := p.clock.Now()
 	p.mu.Lock()
 	p.running[key] = start
 	p.mu.Unlock()
@@ -120,7 +123,7 @@ func (p *Pool[K]) syncOne(ctx context.Context, key K) error {
 		p.mu.Lock()
 		delete(p.running, key)
 		p.mu.Unlock()
-		syncDuration.WithLabelValues(p.name).Observe(time.Since(start).Seconds())
+		syncDuration.WithLabelValues(p.name).Observe(p.clock.Since(start).Seconds())
 	}()
 	return p.Contain(func() error { return p.sync(ctx, key) })
 }

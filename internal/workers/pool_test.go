@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/component-base/metrics/testutil"
+	"k8s.io/utils/clock"
 )
 
 func run(t *testing.T, pool *Pool[string], keys ...string) (stop func()) {
@@ -22,7 +23,7 @@ func run(t *testing.T, pool *Pool[string], keys ...string) (stop func()) {
 func TestPanicIsCountedAndStopsNoOtherKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		synced := map[string]int{}
-		pool := New("panicking", func(_ context.Context, key string) error {
+		pool := New("panicking", clock.RealClock{}, func(_ context.Context, key string) error {
 			if synced[key]++; key == "bad" && synced[key] < 3 {
 				panic("bad object")
 			}
@@ -42,7 +43,7 @@ func TestPanicIsCountedAndStopsNoOtherKey(t *testing.T) {
 func TestFailingKeyBacksOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var attempts int
-		defer run(t, New("failing", func(context.Context, string) error { attempts++; return errors.New("down") }), "key")()
+		defer run(t, New("failing", clock.RealClock{}, func(context.Context, string) error { attempts++; return errors.New("down") }), "key")()
 		time.Sleep(time.Minute)
 		synctest.Wait()
 		// Eight quick attempts take 5.1 s, and the rest are 3 s apart.
@@ -55,7 +56,7 @@ func TestFailingKeyBacksOff(t *testing.T) {
 func TestWedgedWorkerFailsTheCheck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unwedge := make(chan struct{})
-		pool := New("wedged", func(context.Context, string) error { <-unwedge; return nil })
+		pool := New("wedged", clock.RealClock{}, func(context.Context, string) error { <-unwedge; return nil })
 		defer run(t, pool, "key")()
 		time.Sleep(syncTimeout)
 		if err := pool.Check(nil); err != nil {
