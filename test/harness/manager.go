@@ -26,6 +26,8 @@ func (c *Cluster) Install(ctx context.Context) error {
 type ManagerOptions struct {
 	// Folder is the main package to build. The default is cmd/balancer-manager.
 	Folder string
+	// Released builds it from the last release, to go with [Cluster.InstallReleased].
+	Released bool
 	// Kubeconfig is its identity. The default is the ServiceAccount from [Cluster.Install].
 	Kubeconfig string
 	// Args are added to its flags, and win over them.
@@ -40,7 +42,11 @@ func PatientLease() []string {
 
 // StartManager builds and starts the manager. It does not wait for it to lead.
 func (c *Cluster) StartManager(ctx context.Context, options ManagerOptions) (*Process, error) {
-	path, err := Build(ctx, cmp.Or(options.Folder, "cmd/balancer-manager"))
+	build := Build
+	if options.Released {
+		build = BuildReleased
+	}
+	path, err := build(ctx, cmp.Or(options.Folder, "cmd/balancer-manager"))
 	if err != nil {
 		return nil, fmt.Errorf("building the manager: %w", err)
 	}
