@@ -17,23 +17,24 @@ import (
 // Format is the value of --output. The empty one is for people.
 type Format string
 
+// The formats for programs.
 const (
-	formatJSON Format = "json"
-	formatYAML Format = "yaml"
-
-	clearScreen = "\x1b[H\x1b[J"
+	JSON Format = "json"
+	YAML Format = "yaml"
 )
+
+const clearScreen = "\x1b[H\x1b[J"
 
 // AddFlag binds --output to the format.
 func (f *Format) AddFlag(command *cobra.Command) {
 	command.Flags().VarP(f, "output", "o", "Output format: json or yaml.")
 	_ = command.RegisterFlagCompletionFunc("output", // It fails only for an unknown flag.
-		cobra.FixedCompletions([]string{string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp))
+		cobra.FixedCompletions([]string{string(JSON), string(YAML)}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // Set implements pflag.Value.
 func (f *Format) Set(text string) error {
-	if *f = Format(text); *f != formatJSON && *f != formatYAML {
+	if *f = Format(text); *f != JSON && *f != YAML {
 		return errors.New("must be json or yaml")
 	}
 	return nil
@@ -72,7 +73,7 @@ func (p *Printer) Print(result Result) error {
 		prefix = clearScreen
 	case p.last != "" && p.Format == "":
 		prefix = "\n"
-	case p.last != "" && p.Format == formatYAML:
+	case p.last != "" && p.Format == YAML:
 		prefix = "---\n"
 	}
 	p.last = text
@@ -86,13 +87,18 @@ func (p *Printer) render(result Result) (string, error) {
 		result.Draw(&page)
 		return page.Render(printers.AllowsColorOutput(p.Out)), nil
 	}
-	encoded, err := json.MarshalIndent(result, "", "    ")
+	return p.Format.Encode(result)
+}
+
+// Encode returns a value as lines of JSON or YAML.
+func (f Format) Encode(value any) (string, error) {
+	encoded, err := json.MarshalIndent(value, "", "    ")
 	if err != nil {
 		return "", err
 	}
 	// JSON may hold C1 controls as they are, which a terminal would obey.
 	text := terminal.EscapeLines(string(encoded))
-	if p.Format == formatJSON {
+	if f == JSON {
 		return text + "\n", nil
 	}
 	encoded, err = yaml.JSONToYAML([]byte(text))

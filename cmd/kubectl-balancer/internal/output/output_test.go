@@ -17,7 +17,7 @@ func (m message) Draw(page *terminal.Page) { page.Line(terminal.Red.Text(m.Text)
 
 func TestControlsSurviveOnlyAsEscapes(t *testing.T) {
 	want := message{"a\x1b[2J\u009b2J\x7f\r\n😀"}
-	for _, format := range []Format{formatJSON, formatYAML} {
+	for _, format := range []Format{JSON, YAML} {
 		var out strings.Builder
 		if err := (&Printer{Format: format, Out: &out}).Print(want); err != nil {
 			t.Fatal(err)
@@ -33,7 +33,7 @@ func TestControlsSurviveOnlyAsEscapes(t *testing.T) {
 }
 
 func TestAPipeGetsEachChangeOnceWithoutColour(t *testing.T) {
-	for format, want := range map[Format]string{"": "a\n\nb\n", formatYAML: "text: a\n---\ntext: b\n"} {
+	for format, want := range map[Format]string{"": "a\n\nb\n", YAML: "text: a\n---\ntext: b\n"} {
 		var out strings.Builder
 		printer := &Printer{Format: format, Out: &out, Redraw: true}
 		for _, text := range []string{"a", "a", "b"} {

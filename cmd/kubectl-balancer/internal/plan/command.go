@@ -30,7 +30,8 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 		Long: fmt.Sprintf(`Show how the Balancers and Spreads in a file would split their replicas. It needs no cluster,
 and runs the controller's own validation and placement.
 
-Limits: %d MiB of input, %d totals in a range, and %d for the totals times the targets.`, maxInputBytes>>20, maxRangeLength, maxCells),
+Limits: %d MiB of input, %d MiB and %d entries in one YAML document, %d totals in a range,
+and %d for the totals times the targets.`, maxInputBytes>>20, maxDocumentBytes>>20, maxDocumentEntries, maxRangeLength, maxCells),
 		Example: `  # The split at each total from 0 to 20
   kubectl balancer plan -f web.yaml --replicas 0..20
 
@@ -47,7 +48,7 @@ Limits: %d MiB of input, %d totals in a range, and %d for the totals times the t
 			if err != nil {
 				return err
 			}
-			return (&output.Printer{Format: o.format, Out: command.OutOrStdout()}).Print(plans)
+			return plans.write(command.OutOrStdout(), o.format)
 		},
 	}
 	flags := command.Flags()
@@ -67,11 +68,7 @@ func (o *options) plan(stdin io.Reader, namespace string) (*result, error) {
 	if len(o.paths) == 0 {
 		return nil, errors.New("name the input with -f FILE, or -f - for standard input")
 	}
-	infos, err := read(o.paths, stdin)
-	if err != nil {
-		return nil, err
-	}
-	m, err := sortOut(infos, namespace, o.values)
+	m, err := readManifests(o.paths, stdin, namespace, o.values)
 	if err != nil {
 		return nil, err
 	}

@@ -10,9 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// maxRangeLength bounds the totals of one --replicas.
-const maxRangeLength = 10_000
-
 // parseTotals reads "N" or "FROM..TO".
 func parseTotals(text string) ([]int32, error) {
 	from, to, isRange := strings.Cut(text, "..")

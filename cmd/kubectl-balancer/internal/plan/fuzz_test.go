@@ -67,7 +67,7 @@ func FuzzPlan(f *testing.F) {
 			}
 		}
 		var page terminal.Page
-		plans.Draw(&page)
+		plans.draw(&page)
 		if text := page.Render(false); text != terminal.EscapeLines(text) {
 			t.Errorf("the output has a control character: %q", text)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -24,61 +25,84 @@ const mostListed = 20
 
 // manifests is what the input holds.
 type manifests struct {
+	// namespace is that of objects that state none.
+	namespace string
+	values    topologyValues
+
 	subjects []*subject
-	// replicas has the spec.replicas of every object, as it was written.
-	replicas map[live.Ref]any
+	// seen holds the subjects, and others the kinds of all other objects.
+	seen   sets.Set[live.Ref]
+	others sets.Set[string]
+	sizes  map[live.Ref]size
 }
 
-// size returns the replicas of a workload, for a subject that adopts its targets' total.
-func (m *manifests) size(workload live.Ref) (int64, error) {
-	written, found := m.replicas[workload]
-	replicas, whole := written.(int64)
-	switch {
-	case !found:
-		return 0, errors.New("is not in the input")
-	case written == nil && workload.Group == v1alpha1.GroupName:
-		return 0, errors.New("has none either")
+// size is an object's replicas, or why they are not known.
+type size struct {
+	replicas int64
+	unknown  error
+}
+
+var errNotReplicas = fmt.Errorf("has a spec.replicas that is not a number from 0 to %d", math.MaxInt32)
+
+func sizeOf(object *unstructured.Unstructured) size {
+	written, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "replicas")
+	switch replicas, whole := written.(int64); {
+	case written == nil && meantForUs(object):
+		return size{unknown: errors.New("has none either")}
 	case written == nil:
-		return 1, nil // The default of every built-in workload.
+		return size{replicas: 1} // The default of every built-in workload.
 	case !whole || replicas < 0 || replicas > math.MaxInt32:
-		return 0, fmt.Errorf("has a spec.replicas that is not a number from 0 to %d", math.MaxInt32)
+		return size{unknown: errNotReplicas}
+	default:
+		return size{replicas: replicas}
 	}
-	return replicas, nil
 }
 
-// sortOut finds the Balancers and Spreads among the objects, and checks them.
-func sortOut(infos []*resource.Info, namespace string, values topologyValues) (*manifests, error) {
-	m := &manifests{replicas: map[live.Ref]any{}}
-	others, seen := sets.New[string](), sets.New[live.Ref]()
-	for _, info := range infos {
-		object, ok := info.Object.(*unstructured.Unstructured)
-		if !ok {
-			return nil, fmt.Errorf("%s: unexpected %T", info.Source, info.Object)
-		}
-		object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
-		ref := live.Ref{Namespace: object.GetNamespace(), WorkloadID: v1alpha1.WorkloadReference{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Name: object.GetName()}.ID()}
-		m.replicas[ref], _, _ = unstructured.NestedFieldNoCopy(object.Object, "spec", "replicas")
-		if !meantForUs(object) {
-			others.Insert(object.GetKind() + " (" + object.GetAPIVersion() + ")")
-			continue
-		}
-		s, err := newSubject(object, values)
-		if err == nil && seen.Has(ref) {
-			err = errors.New("it is in the input twice")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %.100s %.253q: %w", info.Source, object.GetKind(), object.GetName(), err)
-		}
-		seen.Insert(ref)
-		m.subjects = append(m.subjects, s)
+// replicasOf is for a subject that takes its total from its workloads.
+func (m *manifests) replicasOf(workload live.Ref) (int64, error) {
+	s, found := m.sizes[workload]
+	if !found {
+		return 0, errors.New("is not in the input")
 	}
-	switch {
-	case len(infos) == 0:
+	return s.replicas, s.unknown
+}
+
+// readManifests finds the Balancers and Spreads in the input, and checks them.
+func readManifests(paths []string, stdin io.Reader, namespace string, values topologyValues) (*manifests, error) {
+	m := &manifests{namespace: namespace, values: values, seen: sets.New[live.Ref](), others: sets.New[string](), sizes: map[live.Ref]size{}}
+	switch err := read(paths, stdin, m.add); {
+	case err != nil:
+		return nil, err
+	case len(m.sizes) == 0:
 		return nil, errors.New("nothing to plan: the input holds no objects")
 	case len(m.subjects) == 0:
-		return nil, shorten(fmt.Errorf("nothing to plan: the input holds no Balancer or Spread, only %s", listOf(others)))
+		return nil, shorten(fmt.Errorf("nothing to plan: the input holds no Balancer or Spread, only %s", listOf(m.others)))
 	}
 	return m, nil
+}
+
+func (m *manifests) add(info *resource.Info) error {
+	object, ok := info.Object.(*unstructured.Unstructured)
+	if !ok {
+		return fmt.Errorf("%s: unexpected %T", info.Source, info.Object)
+	}
+	object.SetNamespace(cmp.Or(object.GetNamespace(), m.namespace))
+	ref := live.Ref{Namespace: object.GetNamespace(), WorkloadID: v1alpha1.WorkloadReference{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Name: object.GetName()}.ID()}
+	m.sizes[ref] = sizeOf(object)
+	if !meantForUs(object) {
+		m.others.Insert(object.GetKind() + " (" + object.GetAPIVersion() + ")")
+		return nil
+	}
+	s, err := newSubject(object, m.values)
+	if err == nil && m.seen.Has(ref) {
+		err = errors.New("it is in the input twice")
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %.100s %.253q: %w", info.Source, object.GetKind(), object.GetName(), err)
+	}
+	m.seen.Insert(ref)
+	m.subjects = append(m.subjects, s)
+	return nil
 }
 
 // meantForUs also holds for an object with a misspelt kind or apiVersion, so that it is not skipped.

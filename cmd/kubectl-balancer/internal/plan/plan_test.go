@@ -3,6 +3,8 @@ package plan
 import (
 	"bytes"
 	_ "embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/yaml"
+
+	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/output"
 )
 
 var (
@@ -28,16 +32,20 @@ REPLICAS   a   b
 `
 
 func run(input io.Reader, args ...string) (string, error) {
+	var out bytes.Buffer
+	err := runTo(&out, input, args...)
+	return out.String(), err
+}
+
+func runTo(out io.Writer, input io.Reader, args ...string) error {
 	config := genericclioptions.NewConfigFlags(false)
 	config.KubeConfig = new(os.DevNull)
-	var out bytes.Buffer
 	command := NewCommand(config)
 	command.SilenceErrors, command.SilenceUsage = true, true
 	command.SetIn(input)
-	command.SetOut(&out)
+	command.SetOut(out)
 	command.SetArgs(append([]string{"-f", "-"}, args...))
-	err := command.Execute()
-	return out.String(), err
+	return command.Execute()
 }
 
 // edit returns the sample Balancer with pairs of old and new text replaced.
@@ -103,6 +111,27 @@ Its totals are what Balancer default/top gives its target b, which has failed on
 		got, err := run(strings.NewReader(test.input), strings.Fields(test.args)...)
 		if diff := cmp.Diff(test.want, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
+	}
+}
+
+func TestAResultWrittenInPiecesMeansTheSame(t *testing.T) {
+	o := &options{paths: []string{"-"}, totals: []int32{3, 4}}
+	plans, err := o.plan(strings.NewReader(edit("name: a\n", `name: "a\n\n[]"`+"\n", "{a: 1", `{"a\n\n[]": 1`)+"---\n"+spreadYAML), "default")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for format, decode := range map[output.Format]func([]byte, any) error{
+		output.JSON: json.Unmarshal,
+		output.YAML: func(text []byte, into any) error { return yaml.UnmarshalStrict(text, into) },
+	} {
+		var out bytes.Buffer
+		var got result
+		if err := errors.Join(plans.write(&out, format), decode(out.Bytes(), &got)); err != nil {
+			t.Fatalf("%s: %v\n%s", format, err, &out)
+		}
+		if diff := cmp.Diff(plans, &got); diff != "" {
+			t.Errorf("%s: %s", format, diff)
 		}
 	}
 }

@@ -12,9 +12,6 @@ import (
 	controllerplan "github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
-// maxCells bounds the result: the totals times the targets, over all plans.
-const maxCells = 200_000
-
 // planner plans the subjects of one input. One that is the target of another gets its totals from it.
 type planner struct {
 	*manifests
@@ -77,7 +74,7 @@ func (p *planner) ownTotal(s *subject) (int32, error) {
 		if s.kind == v1alpha1.SpreadKind && i < len(s.columns) {
 			continue // A new Spread has only its source.
 		}
-		replicas, err := p.size(s.targetRef(i))
+		replicas, err := p.replicasOf(s.targetRef(i))
 		if err != nil {
 			return 0, fmt.Errorf("%v has no spec.replicas, and its %s %s %w: use --replicas", s, target.ScaleTargetRef.Kind, target.ScaleTargetRef.Name, err)
 		}

@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,17 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/cli-runtime/pkg/resource"
 )
-
-// maxInputBytes bounds all input together, with its YAML aliases expanded.
-const maxInputBytes = 16 << 20
-
-var errInputTooLarge = fmt.Errorf("the input is larger than the limit of %d MiB", maxInputBytes>>20)
 
 // reader feeds files to kubectl's own decoder. It opens them itself only to bound their size.
 type reader struct {
@@ -30,16 +23,24 @@ type reader struct {
 	room int
 }
 
-// read returns the objects in files, in the manifests of folders, and for "-" in stdin.
-func read(paths []string, stdin io.Reader) ([]*resource.Info, error) {
+// read visits the objects in files, in the manifests of folders, and for "-" in stdin. It holds only
+// one decoded document at a time.
+func read(paths []string, stdin io.Reader, visit func(*resource.Info) error) error {
 	r := &reader{stdin: stdin, builder: resource.NewLocalBuilder().Unstructured().Flatten(), room: maxInputBytes}
 	for _, path := range paths {
 		if err := r.addPath(path); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	infos, err := r.builder.Do().Infos()
-	return infos, shorten(err)
+	// The builder goes on through a List after an error, and would gather one for each item.
+	var refused error
+	err := r.builder.Do().Visit(func(info *resource.Info, err error) error {
+		if err == nil && refused == nil {
+			refused = visit(info)
+		}
+		return cmp.Or(err, refused)
+	})
+	return cmp.Or(refused, shorten(err))
 }
 
 func (r *reader) addPath(path string) error {
@@ -82,48 +83,11 @@ func (r *reader) addStream(name string, stream io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	if r.room -= len(content); r.room < 0 {
-		return fmt.Errorf("%s: %w", name, errInputTooLarge)
-	}
-	if r.room -= aliasedBytes(content); r.room < 0 {
-		return fmt.Errorf("%s: with its YAML aliases expanded, %w", name, errInputTooLarge)
+	if r.room, err = checkLimits(content, r.room); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	r.builder.Stream(bytes.NewReader(content), name)
 	return nil
-}
-
-// aliasedBytes is what the aliases in content add to it, or some number above the limit. The decoder
-// limits how many aliases there are, but not how long a string each repeats.
-func aliasedBytes(content []byte) (added int) {
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(content)))
-	for added <= maxInputBytes {
-		document, err := documents.Read()
-		if err != nil {
-			break // The decoder reports all that is wrong with the syntax.
-		}
-		var root yaml.Node
-		if !bytes.Contains(document, []byte("*")) || yaml.Unmarshal(document, &root) != nil {
-			continue
-		}
-		anchored := map[*yaml.Node]int{}
-		var size func(*yaml.Node) int
-		size = func(node *yaml.Node) int {
-			if node.Kind == yaml.AliasNode {
-				added = min(added+anchored[node.Alias], maxInputBytes+1)
-				return anchored[node.Alias]
-			}
-			total := 1 + len(node.Value)
-			for _, child := range node.Content {
-				total = min(total+size(child), maxInputBytes+1)
-			}
-			if node.Anchor != "" {
-				anchored[node] = total
-			}
-			return total
-		}
-		size(&root)
-	}
-	return added
 }
 
 // shorten cuts an error of the decoder, which may quote a whole document.

@@ -14,8 +14,9 @@ type objectPlan struct {
 	Kind      string   `json:"kind"`
 	Namespace string   `json:"namespace"`
 	Name      string   `json:"name"`
-	Splits    []split  `json:"splits"`
 	Notes     []string `json:"notes,omitempty"`
+	// Splits comes last, also by the alphabet, which [result.write] relies on.
+	Splits []split `json:"splits"`
 }
 
 // split is where one total settles.
@@ -33,8 +34,7 @@ type targetSplit struct {
 	Failed   bool   `json:"failed"`
 }
 
-// Draw implements output.Result.
-func (r *result) Draw(page *terminal.Page) {
+func (r *result) draw(page *terminal.Page) {
 	for _, plan := range r.Plans {
 		page.Paragraph()
 		page.Line(terminal.Bold.Textf("%s %s/%s", plan.Kind, plan.Namespace, plan.Name))

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
 )
@@ -25,20 +26,23 @@ const (
 type Span struct {
 	style Style
 	text  string
+	// padding is the spaces after the text. They are made only as the page is written.
+	padding int
 }
 
 // Text returns a span in this style.
-func (s Style) Text(text string) Span { return Span{s, Escape(text)} }
+func (s Style) Text(text string) Span { return Span{style: s, text: Escape(text)} }
 
 // Textf is [Style.Text] with a format.
 func (s Style) Textf(format string, args ...any) Span { return s.Text(fmt.Sprintf(format, args...)) }
 
 // Width is the number of characters in the span.
-func (s Span) Width() int { return utf8.RuneCountInString(s.text) }
+func (s Span) Width() int { return utf8.RuneCountInString(s.text) + s.padding }
 
 // Pad fills the span with spaces up to a width.
 func (s Span) Pad(width int) Span {
-	return Span{s.style, s.text + strings.Repeat(" ", max(0, width-s.Width()))}
+	s.padding += max(0, width-s.Width())
+	return s
 }
 
 // Page is lines of spans.
@@ -76,16 +80,25 @@ func (p *Page) Table(rows [][]Span) {
 // Render returns the page as text.
 func (p *Page) Render(colour bool) string {
 	var page strings.Builder
+	_ = p.Write(&page, colour) // A Builder takes all.
+	return page.String()
+}
+
+// Write writes the page, a line at a time.
+func (p *Page) Write(out io.Writer, colour bool) error {
 	for _, spans := range p.lines {
 		var line strings.Builder
 		for _, span := range spans {
-			if colour && span.style != Plain && span.text != "" {
-				fmt.Fprintf(&line, "\x1b[%dm%s\x1b[0m", span.style, span.text)
+			text := span.text + strings.Repeat(" ", span.padding)
+			if colour && span.style != Plain && text != "" {
+				fmt.Fprintf(&line, "\x1b[%dm%s\x1b[0m", span.style, text)
 			} else {
-				line.WriteString(span.text)
+				line.WriteString(text)
 			}
 		}
-		page.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+		if _, err := fmt.Fprintln(out, strings.TrimRight(line.String(), " ")); err != nil {
+			return err
+		}
 	}
-	return page.String()
+	return nil
 }
