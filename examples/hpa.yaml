@@ -1,12 +1,12 @@
-# The autoscaler scales the Spread, not the Deployment. Apply it with any of the Spread examples.
+# The autoscaler scales the Deployment, as it would with no Spread. Apply it with any of the Spread examples.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
   name: web
 spec:
   scaleTargetRef:
-    apiVersion: balancer.x-k8s.io/v1alpha1
-    kind: Spread
+    apiVersion: apps/v1
+    kind: Deployment
     name: web
   minReplicas: 3
   maxReplicas: 30

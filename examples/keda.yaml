@@ -1,12 +1,12 @@
-# KEDA scales the Spread, down to zero. Apply it with any of the Spread examples.
+# KEDA scales the Deployment, down to zero. Apply it with any of the Spread examples.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
   name: web
 spec:
   scaleTargetRef:
-    apiVersion: balancer.x-k8s.io/v1alpha1
-    kind: Spread
+    apiVersion: apps/v1
+    kind: Deployment
     name: web
   minReplicaCount: 0
   maxReplicaCount: 30

@@ -4,7 +4,6 @@ kind: Deployment
 metadata:
   name: web
 spec:
-  # Once a Spread has the Deployment, remove this line: each apply would start six pods again.
   replicas: 6
   selector:
     matchLabels:
