@@ -1,6 +1,5 @@
-// Package spread runs the pods of an existing Deployment in several pools of nodes. For each Spread
-// it keeps a Deployment for each pool and topology value, and a Balancer over them. It never sets
-// a Deployment's replicas: all that moves is moved by the Balancer.
+// Package spread divides the pods of a workload among pools of nodes, and never writes the workload.
+// Admission gives each new pod a seat, and the controller replaces the pods that are in the wrong place.
 package spread
 
 import (
@@ -24,7 +23,7 @@ func Descriptor() registry.Descriptor {
 	return registry.Descriptor{
 		Name:    controllerName,
 		Aliases: []string{"spread"},
-		Summary: "Runs a Deployment's pods in several pools of nodes, under a Balancer.",
+		Summary: "Spreads a workload's pods over pools of nodes, and covers for those that fail.",
 		Slim:    []registry.Kind{registry.Pods, registry.Nodes},
 		Options: opts,
 		New: func(_ context.Context, controllerContext app.ControllerContext) (registry.Controller, error) {
@@ -43,7 +42,7 @@ func Descriptor() registry.Descriptor {
 			if err != nil {
 				return nil, err
 			}
-			return newController(kube, custom, controllerContext.InformerFactory.Core().V1().Nodes(), opts.concurrency)
+			return newController(kube, custom, opts.concurrency)
 		},
 	}
 }

@@ -18,14 +18,14 @@ spec:
     - jsonPath: .spec.workloadRef.name
       name: Workload
       type: string
-    - jsonPath: .spec.replicas
+    - jsonPath: .status.desiredReplicas
       name: Desired
       type: integer
     - jsonPath: .status.readyReplicas
       name: Ready
       type: integer
-    - jsonPath: .status.updatedReplicas
-      name: Up-to-date
+    - jsonPath: .status.misplacedReplicas
+      name: Misplaced
       type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Status
@@ -41,8 +41,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Spread runs the pods of an existing Deployment in several pools of nodes. It owns a Deployment
-          for each pool and topology value, and a Balancer of its own name over them.
+          Spread divides the pods of an existing workload among pools of nodes. It steers new pods, and
+          replaces those that are in the wrong place. It never changes the workload.
         properties:
           apiVersion:
             description: |-
@@ -62,17 +62,16 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec says which Deployment to spread, and over which nodes.
+            description: spec says which workload to spread, and over which nodes.
             properties:
               policy:
-                description: |-
-                  policy divides the replicas among the pools, by their names. Without it, the pools get equal
-                  shares. Without its fallback, other targets stand in for a replica that is not scheduled
-                  within 120 seconds, or not Ready within 600.
+                description: policy divides the replicas among the pools, and says
+                  when a pool has failed.
                 properties:
                   fallback:
-                    description: fallback makes other targets stand in for replicas
-                      that do not work. Without it, none do.
+                    description: |-
+                      fallback says when a target has failed. Without it, other targets stand in for a replica
+                      that is not scheduled within 120 seconds, or not Ready within 600.
                     properties:
                       maxProbes:
                         anyOf:
@@ -129,7 +128,8 @@ spec:
                     - startupTimeoutSeconds
                     type: object
                   policyName:
-                    description: policyName is priority, proportional or tiered.
+                    description: policyName is priority, proportional or tiered. Without
+                      it, the pools get equal shares.
                     enum:
                     - priority
                     - proportional
@@ -215,28 +215,29 @@ spec:
                     minItems: 1
                     type: array
                     x-kubernetes-list-type: atomic
-                required:
-                - policyName
                 type: object
                 x-kubernetes-validations:
+                - fieldPath: .policyName
+                  message: is required with priorities, proportions or tiers
+                  reason: FieldValueRequired
+                  rule: has(self.policyName) || !(has(self.priorities) || has(self.proportions)
+                    || has(self.tiers))
                 - fieldPath: .priorities
                   message: is required when policyName is priority
                   reason: FieldValueRequired
-                  rule: self.policyName != 'priority' || has(self.priorities)
+                  rule: self.?policyName.orValue(”) != 'priority' || has(self.priorities)
                 - fieldPath: .proportions
                   message: is required when policyName is proportional
                   reason: FieldValueRequired
-                  rule: self.policyName != 'proportional' || has(self.proportions)
+                  rule: self.?policyName.orValue(”) != 'proportional' || has(self.proportions)
                 - fieldPath: .tiers
                   message: is required when policyName is tiered
                   reason: FieldValueRequired
-                  rule: self.policyName != 'tiered' || has(self.tiers)
+                  rule: self.?policyName.orValue(”) != 'tiered' || has(self.tiers)
               pools:
                 description: pools are the sets of nodes that share the replicas.
                 items:
-                  description: |-
-                    Pool is a set of nodes. Changing its nodeSelector, tolerations or spreadBy replaces its
-                    Deployments, and moves the replicas over as the new pods turn Ready.
+                  description: Pool is a set of nodes.
                   properties:
                     maxReplicas:
                       description: |-
@@ -248,14 +249,14 @@ spec:
                       type: integer
                     minReplicas:
                       description: minReplicas is what the whole pool gets at least,
-                        whatever the policy and the total.
+                        before the policy divides the rest.
                       format: int32
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                     name:
-                      description: name identifies the pool in the policy, and is
-                        part of its Deployments' names.
+                      description: name identifies the pool in the policy, in status
+                        and in its pods' labels.
                       maxLength: 63
                       type: string
                       x-kubernetes-validations:
@@ -275,10 +276,16 @@ spec:
                       x-kubernetes-validations:
                       - message: every key must be a label key
                         rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                    patch:
+                      description: |-
+                        patch is a strategic merge patch for the pool's new pods. It may set metadata.labels,
+                        metadata.annotations and spec.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     spreadBy:
                       description: |-
-                        spreadBy is a node label, such as topology.kubernetes.io/zone. The pool gets a Deployment
-                        for each of its values, and they share the pool's weight evenly.
+                        spreadBy is a node label, such as topology.kubernetes.io/zone. The pool gets a target for
+                        each of its values, and they share the pool's replicas evenly.
                       maxLength: 317
                       type: string
                       x-kubernetes-validations:
@@ -344,7 +351,7 @@ spec:
                     values:
                       description: |-
                         values lists the values of spreadBy, for a pool that scales from zero. Without it they come
-                        from the nodes that the pool's pods can run on, and a value stays when its nodes go.
+                        from the nodes that the pool's pods can run on.
                       items:
                         description: LabelValue is the value of a label or of a taint.
                         maxLength: 63
@@ -378,34 +385,39 @@ spec:
                 - name
                 x-kubernetes-list-type: map
                 x-kubernetes-validations:
-                - message: must not make more than 63 Deployments, one for each pool
-                    and value
+                - message: must not make more than 63 targets, one for each pool and
+                    value
                   rule: 'self.map(p, has(p.values) ? size(p.values) : 1).sum() <=
                     63'
               replicas:
                 description: |-
-                  replicas is the number of pods to run over all pools. Without it, the Spread adopts the
-                  present number and writes it here.
+                  replicas can no longer be set: scale the workload instead. A stored value is read once, to
+                  give the replicas back to the Deployment.
                 format: int32
-                maximum: 2147483647
-                minimum: 0
                 type: integer
+                x-kubernetes-validations:
+                - message: 'is no longer supported: remove it, and scale the workload
+                    instead'
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && self == oldSelf.value()
               rollout:
-                description: rollout says how a change of the source's pod template
-                  reaches the targets.
+                description: 'rollout can no longer be set: the workload''s own strategy
+                  applies.'
                 properties:
                   maxConcurrentTargets:
-                    description: |-
-                      maxConcurrentTargets is how many targets may have a new template without having turned
-                      healthy on it. The default is 1.
+                    description: maxConcurrentTargets has no effect.
                     format: int32
-                    maximum: 2147483647
-                    minimum: 1
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: 'is no longer supported: remove it, and set the workload''s
+                    own strategy instead'
+                  optionalOldSelf: true
+                  rule: oldSelf.hasValue() && self == oldSelf.value()
               strategy:
-                description: strategy bounds the pods while replicas move between
-                  targets.
+                description: |-
+                  strategy bounds the pods while replicas move between targets. Percentages are of the
+                  workload's replicas.
                 properties:
                   maxSurge:
                     anyOf:
@@ -443,28 +455,30 @@ spec:
                     ''0%'']) || (has(self.maxUnavailable) && !(string(self.maxUnavailable)
                     in [''0'', ''0%'']))'
               workloadRef:
-                description: |-
-                  workloadRef is the source: the Deployment whose pod template the pools run. The Spread
-                  scales it to 0, and hands the replicas back to it when the Spread is deleted.
+                description: workloadRef is the Deployment or Argo Rollout whose pods
+                  are spread.
                 properties:
                   apiVersion:
                     default: apps/v1
-                    description: apiVersion is apps/v1.
+                    description: apiVersion is apps/v1 for a Deployment, and argoproj.io/v1alpha1
+                      for a Rollout.
                     enum:
                     - apps/v1
+                    - argoproj.io/v1alpha1
                     type: string
                   kind:
                     default: Deployment
-                    description: kind is Deployment.
+                    description: kind is Deployment or Rollout.
                     enum:
                     - Deployment
+                    - Rollout
                     type: string
                   name:
-                    description: name is the Deployment's name.
+                    description: name is the workload's name.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
-                    - message: 'must be the name of a Deployment: lower-case letters,
+                    - message: 'must be the name of a workload: lower-case letters,
                         digits, ''-'' and ''.'''
                       rule: '!format.dns1123Subdomain().validate(self).hasValue()'
                 required:
@@ -472,9 +486,12 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .name
-                  message: 'cannot be changed: delete the Spread, which hands the
-                    replicas back, and create another'
-                  rule: self.name == oldSelf.name
+                  message: 'cannot be changed: delete the Spread, and create another'
+                  rule: self.name == oldSelf.name && self.kind == oldSelf.kind
+                - fieldPath: .apiVersion
+                  message: must be apps/v1 for a Deployment, and argoproj.io/v1alpha1
+                    for a Rollout
+                  rule: (self.kind == 'Rollout') == (self.apiVersion == 'argoproj.io/v1alpha1')
             required:
             - pools
             - workloadRef
@@ -482,28 +499,27 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .policy.priorities.targetOrder
               message: every entry must be the name of a pool
-              rule: '!has(self.policy) || !has(self.policy.priorities) || self.policy.policyName
+              rule: '!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue(”)
                 != ''priority'' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p,
                 p.name == n))'
             - fieldPath: .policy.proportions.targetProportions
               message: every key must be the name of a pool
-              rule: '!has(self.policy) || !has(self.policy.proportions) || self.policy.policyName
+              rule: '!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue(”)
                 != ''proportional'' || self.policy.proportions.targetProportions.all(n,
                 self.pools.exists(p, p.name == n))'
             - fieldPath: .policy.tiers
               message: every key of targetProportions must be the name of a pool
-              rule: '!has(self.policy) || !has(self.policy.tiers) || self.policy.policyName
+              rule: '!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue(”)
                 != ''tiered'' || self.policy.tiers.all(tier, tier.targetProportions.all(n,
                 self.pools.exists(p, p.name == n)))'
           status:
             default:
               observedGeneration: -1
-            description: status says where the replicas are, and how far a rollout
-              has come.
+            description: status says where the pods are, and why.
             properties:
               conditions:
-                description: conditions are Ready, RolledOut, Stalled, Degraded and
-                  Contested.
+                description: conditions are Ready, RolledOut, Stalled, Degraded, Contested,
+                  Steering and Movable.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -562,6 +578,21 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              desiredReplicas:
+                description: desiredReplicas is the workload's replica count.
+                format: int32
+                type: integer
+              extraReplicas:
+                description: |-
+                  extraReplicas is the number of pods that the Spread has started beside the workload's own:
+                  successors that have yet to be handed over, and probes.
+                format: int32
+                type: integer
+              misplacedReplicas:
+                description: misplacedReplicas is the number of the workload's pods
+                  that should be somewhere else.
+                format: int32
+                type: integer
               observedGeneration:
                 description: |-
                   observedGeneration is the generation of the spec that this status answers. It is -1 until
@@ -569,53 +600,199 @@ spec:
                 format: int64
                 type: integer
               observedWorkloadGeneration:
-                description: observedWorkloadGeneration is the generation of the source
-                  Deployment that this status answers.
+                description: observedWorkloadGeneration is the generation of the Deployment
+                  that this status answers.
                 format: int64
                 type: integer
               readyReplicas:
-                description: readyReplicas is the number of Ready pods, those of the
-                  source included.
+                description: readyReplicas is the number of Ready pods, extra ones
+                  included.
                 format: int32
                 type: integer
               replicas:
-                description: replicas is the number of pods, counting a pod and its
-                  stand-in or successor as one.
+                description: replicas is the number of the workload's own pods.
                 format: int32
                 type: integer
-              selector:
-                description: selector is the source's selector as a string, for the
-                  scale subresource.
-                type: string
               targets:
-                description: targets has an entry for each Deployment that the Spread
-                  owns.
+                description: targets has an entry for each pool and value, in the
+                  order of the pools.
                 items:
-                  description: SpreadTargetStatus describes one Deployment of a Spread.
+                  description: |-
+                    SpreadTargetStatus says what a pool has in one value of its spreadBy label, and why. Its name is
+                    that of the pool, then a dot and the value, and its replicas are the pods that it has.
                   properties:
+                    blockedReplicas:
+                      description: blockedReplicas is the number of replicas that
+                        are past their timeout, or on a dead node.
+                      format: int32
+                      type: integer
+                    desiredReplicas:
+                      description: desiredReplicas is what the workload is on its
+                        way to, stand-ins and probes included.
+                      format: int32
+                      type: integer
+                    history:
+                      description: history holds the controller's timers, so that
+                        a new leader goes on where the old one stopped.
+                      properties:
+                        edits:
+                          description: |-
+                            edits counts recent changes that others made to the workload's replicas. They set the
+                            backoff before the next repair.
+                          properties:
+                            count:
+                              description: count is the number of events.
+                              format: int32
+                              type: integer
+                            last:
+                              description: last is the time of the latest.
+                              format: date-time
+                              type: string
+                          required:
+                          - count
+                          - last
+                          type: object
+                        failures:
+                          description: failures counts the target's recent failures.
+                            They set the backoff before its next chance.
+                          properties:
+                            count:
+                              description: count is the number of events.
+                              format: int32
+                              type: integer
+                            last:
+                              description: last is the time of the latest.
+                              format: date-time
+                              type: string
+                          required:
+                          - count
+                          - last
+                          type: object
+                        fault:
+                          description: fault is set from when a target fails until
+                            it has recovered.
+                          properties:
+                            cause:
+                              description: cause is why the target failed.
+                              type: string
+                            recovering:
+                              description: recovering is set once a probe has turned
+                                Ready, and the target is given its share again.
+                              type: boolean
+                            since:
+                              description: since is when it failed.
+                              format: date-time
+                              type: string
+                            workingReplicas:
+                              description: workingReplicas is how many replicas the
+                                target is relied on for.
+                              format: int32
+                              type: integer
+                          required:
+                          - cause
+                          - since
+                          - workingReplicas
+                          type: object
+                        scheduling:
+                          description: scheduling times the replicas that have no
+                            pod on a node, across pods that are recreated.
+                          properties:
+                            replicas:
+                              description: replicas is how many have waited all that
+                                time.
+                              format: int32
+                              type: integer
+                            since:
+                              description: since is when the wait began.
+                              format: date-time
+                              type: string
+                          required:
+                          - replicas
+                          - since
+                          type: object
+                        starting:
+                          description: starting times the replicas that have no Ready
+                            pod, across pods that are recreated.
+                          properties:
+                            replicas:
+                              description: replicas is how many have waited all that
+                                time.
+                              format: int32
+                              type: integer
+                            since:
+                              description: since is when the wait began.
+                              format: date-time
+                              type: string
+                          required:
+                          - replicas
+                          - since
+                          type: object
+                        unavailableSince:
+                          description: unavailableSince is when the workload went
+                            missing, or began to refuse reads or writes.
+                          format: date-time
+                          type: string
+                      type: object
+                    leavingReplicas:
+                      description: leavingReplicas is the number of Ready pods on
+                        nodes that are going.
+                      format: int32
+                      type: integer
+                    message:
+                      description: message says the same in a sentence.
+                      type: string
                     name:
-                      description: name is the name of the Deployment, and of its
-                        target in the Balancer.
+                      description: name is the target's name in the spec.
                       type: string
                     pool:
                       description: pool is the name of its pool.
                       type: string
-                    state:
-                      description: state is Current, Updating, Outdated or Retiring.
+                    readyReplicas:
+                      description: readyReplicas is the number of Ready pods, leaving
+                        ones included.
+                      format: int32
+                      type: integer
+                    reason:
+                      description: reason says in one word why the target has what
+                        it has.
                       type: string
+                    replicas:
+                      description: replicas is what the workload is scaled to.
+                      format: int32
+                      type: integer
+                    shareReplicas:
+                      description: shareReplicas is what the policy gives the target
+                        while all targets work.
+                      format: int32
+                      type: integer
+                    standInReplicas:
+                      description: standInReplicas is how many of desiredReplicas
+                        make up for other targets.
+                      format: int32
+                      type: integer
+                    startingReplicas:
+                      description: startingReplicas is the number of replicas that
+                        are not Ready, and within their timeout.
+                      format: int32
+                      type: integer
                     value:
                       description: value is its value of the pool's spreadBy label.
                       type: string
                   required:
                   - name
                   - pool
-                  - state
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              unplacedReplicas:
+                description: |-
+                  unplacedReplicas is the number of replicas for which no working target has room. They run
+                  wherever the scheduler puts them.
+                format: int32
+                type: integer
               updatedReplicas:
-                description: updatedReplicas is the number of pods in the pools that
-                  have the source's present template.
+                description: updatedReplicas is the number of the workload's own pods
+                  that have its newest template.
                 format: int32
                 type: integer
             type: object
@@ -625,8 +802,4 @@ spec:
     served: true
     storage: true
     subresources:
-      scale:
-        labelSelectorPath: .status.selector
-        specReplicasPath: .spec.replicas
-        statusReplicasPath: .status.replicas
       status: {}

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 const (
@@ -10,34 +11,47 @@ const (
 	SpreadKind = "Spread"
 	// MaxPools is the most pools that a Spread can have.
 	MaxPools = MaxTiers
-	// MaxSpreadTargets is the most Deployments that a Spread's pools can make. Its Balancer then
-	// has room for all of them to be replaced at once, and for the source.
-	MaxSpreadTargets = (MaxTargets - 1) / 2
+	// MaxSpreadTargets is the most targets that a Spread can have, one for each pool and value.
+	MaxSpreadTargets = 63
 
-	// SpreadLabel is on a Spread's Balancer, Deployments and pods. Its value is the Spread's name,
-	// shortened if that has more than 63 characters.
+	// SpreadLabel is on a Spread's pods. Its value is the Spread's name, shortened if that has
+	// more than 63 characters.
 	SpreadLabel = GroupName + "/spread"
-	// PoolLabel is on a Spread's Deployments and pods. Its value is the pool's name.
+	// PoolLabel is on the pods in a Spread's pools. Its value is the pool's name.
 	PoolLabel = GroupName + "/pool"
-	// TargetLabel is on a Spread's Deployments and pods. Its value is the Deployment's name.
+	// TargetLabel is on the pods in a Spread's pools. Its value is the target's name.
 	TargetLabel = GroupName + "/target"
-	// HandBackFinalizer keeps a Spread until its source Deployment has the replicas again.
+	// ExtraLabel is "true" on a pod that a Spread has started beside the workload's own, until the
+	// pod is handed over to its ReplicaSet.
+	ExtraLabel = GroupName + "/extra"
+	// SteeringAnnotation is on the pods that a Spread saw as they were created. Its value is a
+	// digest of what the pod's target added to it.
+	SteeringAnnotation = GroupName + "/steering"
+	// DeletionCostAnnotation repeats the deletion cost that a Spread gave a pod. Any other cost is
+	// the application's own.
+	DeletionCostAnnotation = GroupName + "/deletion-cost"
+	// HandBackFinalizer is on Spreads that ran copies of their Deployment, until they are migrated.
 	HandBackFinalizer = GroupName + "/hand-back"
 )
 
-// Spread runs the pods of an existing Deployment in several pools of nodes. It owns a Deployment
-// for each pool and topology value, and a Balancer of its own name over them.
+// The kinds of workload that a Spread takes.
+const (
+	DeploymentKind       = "Deployment"
+	DeploymentAPIVersion = "apps/v1"
+	RolloutKind          = "Rollout"
+	RolloutAPIVersion    = "argoproj.io/v1alpha1"
+)
+
+// Spread divides the pods of an existing workload among pools of nodes. It steers new pods, and
+// replaces those that are in the wrong place. It never changes the workload.
 //
 // +genclient
-// +genclient:method=GetScale,verb=get,subresource=scale,result=k8s.io/api/autoscaling/v1.Scale
-// +genclient:method=UpdateScale,verb=update,subresource=scale,input=k8s.io/api/autoscaling/v1.Scale,result=k8s.io/api/autoscaling/v1.Scale
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
 // +kubebuilder:printcolumn:name="Workload",type=string,JSONPath=`.spec.workloadRef.name`
-// +kubebuilder:printcolumn:name="Desired",type=integer,JSONPath=`.spec.replicas`
+// +kubebuilder:printcolumn:name="Desired",type=integer,JSONPath=`.status.desiredReplicas`
 // +kubebuilder:printcolumn:name="Ready",type=integer,JSONPath=`.status.readyReplicas`
-// +kubebuilder:printcolumn:name="Up-to-date",type=integer,JSONPath=`.status.updatedReplicas`
+// +kubebuilder:printcolumn:name="Misplaced",type=integer,JSONPath=`.status.misplacedReplicas`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -46,10 +60,10 @@ type Spread struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec says which Deployment to spread, and over which nodes.
+	// spec says which workload to spread, and over which nodes.
 	// +required
 	Spec SpreadSpec `json:"spec"`
-	// status says where the replicas are, and how far a rollout has come.
+	// status says where the pods are, and why.
 	// +kubebuilder:default={observedGeneration:-1}
 	// +optional
 	Status SpreadStatus `json:"status,omitzero"`
@@ -65,78 +79,110 @@ type SpreadList struct {
 	Items []Spread `json:"items"`
 }
 
-// SpreadSpec says which Deployment to spread, and over which nodes.
+// SpreadSpec says which workload to spread, and over which nodes.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.priorities) || self.policy.policyName != 'priority' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p, p.name == n))",message="every entry must be the name of a pool",fieldPath=".policy.priorities.targetOrder"
-// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.proportions) || self.policy.policyName != 'proportional' || self.policy.proportions.targetProportions.all(n, self.pools.exists(p, p.name == n))",message="every key must be the name of a pool",fieldPath=".policy.proportions.targetProportions"
-// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.tiers) || self.policy.policyName != 'tiered' || self.policy.tiers.all(tier, tier.targetProportions.all(n, self.pools.exists(p, p.name == n)))",message="every key of targetProportions must be the name of a pool",fieldPath=".policy.tiers"
+// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue(”) != 'priority' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p, p.name == n))",message="every entry must be the name of a pool",fieldPath=".policy.priorities.targetOrder"
+// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue(”) != 'proportional' || self.policy.proportions.targetProportions.all(n, self.pools.exists(p, p.name == n))",message="every key must be the name of a pool",fieldPath=".policy.proportions.targetProportions"
+// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue(”) != 'tiered' || self.policy.tiers.all(tier, tier.targetProportions.all(n, self.pools.exists(p, p.name == n)))",message="every key of targetProportions must be the name of a pool",fieldPath=".policy.tiers"
 type SpreadSpec struct {
-	// workloadRef is the source: the Deployment whose pod template the pools run. The Spread
-	// scales it to 0, and hands the replicas back to it when the Spread is deleted.
-	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name",message="cannot be changed: delete the Spread, which hands the replicas back, and create another",fieldPath=".name"
+	// workloadRef is the Deployment or Argo Rollout whose pods are spread.
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && self.kind == oldSelf.kind",message="cannot be changed: delete the Spread, and create another",fieldPath=".name"
 	// +required
-	WorkloadRef DeploymentReference `json:"workloadRef"`
-
-	// replicas is the number of pods to run over all pools. Without it, the Spread adopts the
-	// present number and writes it here.
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=2147483647
-	// +optional
-	Replicas *int32 `json:"replicas,omitempty"`
+	WorkloadRef SpreadWorkloadReference `json:"workloadRef"`
 
 	// pools are the sets of nodes that share the replicas.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
-	// +kubebuilder:validation:XValidation:rule="self.map(p, has(p.values) ? size(p.values) : 1).sum() <= 63",message="must not make more than 63 Deployments, one for each pool and value"
+	// +kubebuilder:validation:XValidation:rule="self.map(p, has(p.values) ? size(p.values) : 1).sum() <= 63",message="must not make more than 63 targets, one for each pool and value"
 	// +listType=map
 	// +listMapKey=name
 	// +required
 	Pools []Pool `json:"pools"`
 
-	// policy divides the replicas among the pools, by their names. Without it, the pools get equal
-	// shares. Without its fallback, other targets stand in for a replica that is not scheduled
-	// within 120 seconds, or not Ready within 600.
+	// policy divides the replicas among the pools, and says when a pool has failed.
 	// +optional
-	Policy *BalancerPolicy `json:"policy,omitempty"`
+	Policy *PoolPolicy `json:"policy,omitempty"`
 
-	// strategy bounds the pods while replicas move between targets.
+	// strategy bounds the pods while replicas move between targets. Percentages are of the
+	// workload's replicas.
 	// +optional
 	Strategy *Strategy `json:"strategy,omitempty"`
 
-	// rollout says how a change of the source's pod template reaches the targets.
+	// replicas can no longer be set: scale the workload instead. A stored value is read once, to
+	// give the replicas back to the Deployment.
+	// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() && self == oldSelf.value()",message="is no longer supported: remove it, and scale the workload instead",optionalOldSelf=true
+	// +optional
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// rollout can no longer be set: the workload's own strategy applies.
+	// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() && self == oldSelf.value()",message="is no longer supported: remove it, and set the workload's own strategy instead",optionalOldSelf=true
 	// +optional
 	Rollout *Rollout `json:"rollout,omitempty"`
 }
 
-// DeploymentReference names a Deployment in the same namespace.
-type DeploymentReference struct {
-	// apiVersion is apps/v1.
-	// +kubebuilder:validation:Enum="apps/v1"
+// SpreadWorkloadReference names a Deployment or an Argo Rollout in the same namespace.
+//
+// +kubebuilder:validation:XValidation:rule="(self.kind == 'Rollout') == (self.apiVersion == 'argoproj.io/v1alpha1')",message="must be apps/v1 for a Deployment, and argoproj.io/v1alpha1 for a Rollout",fieldPath=".apiVersion"
+type SpreadWorkloadReference struct {
+	// apiVersion is apps/v1 for a Deployment, and argoproj.io/v1alpha1 for a Rollout.
+	// +kubebuilder:validation:Enum="apps/v1";"argoproj.io/v1alpha1"
 	// +kubebuilder:default="apps/v1"
 	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
 
-	// kind is Deployment.
-	// +kubebuilder:validation:Enum=Deployment
+	// kind is Deployment or Rollout.
+	// +kubebuilder:validation:Enum=Deployment;Rollout
 	// +kubebuilder:default=Deployment
 	// +optional
 	Kind string `json:"kind,omitempty"`
 
-	// name is the Deployment's name.
+	// name is the workload's name.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a Deployment: lower-case letters, digits, '-' and '.'"
+	// +kubebuilder:validation:XValidation:rule="!format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a workload: lower-case letters, digits, '-' and '.'"
 	// +required
 	Name string `json:"name"`
 }
 
-// Pool is a set of nodes. Changing its nodeSelector, tolerations or spreadBy replaces its
-// Deployments, and moves the replicas over as the new pods turn Ready.
+// PoolPolicy divides replicas among pools, by their names. It has the fields of a Balancer's policy,
+// but each is optional, and every policy rounds to the nearest.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.policyName) || !(has(self.priorities) || has(self.proportions) || has(self.tiers))",message="is required with priorities, proportions or tiers",fieldPath=".policyName",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue(”) != 'priority' || has(self.priorities)",message="is required when policyName is priority",fieldPath=".priorities",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue(”) != 'proportional' || has(self.proportions)",message="is required when policyName is proportional",fieldPath=".proportions",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue(”) != 'tiered' || has(self.tiers)",message="is required when policyName is tiered",fieldPath=".tiers",reason=FieldValueRequired
+type PoolPolicy struct {
+	// policyName is priority, proportional or tiered. Without it, the pools get equal shares.
+	// +optional
+	PolicyName PolicyName `json:"policyName,omitempty"`
+
+	// priorities configures the priority policy.
+	// +optional
+	Priorities *Priorities `json:"priorities,omitempty"`
+
+	// proportions configures the proportional policy.
+	// +optional
+	Proportions *Proportions `json:"proportions,omitempty"`
+
+	// tiers configures the tiered policy. A tier fills to its cap before the next gets any.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	Tiers []Tier `json:"tiers,omitempty"`
+
+	// fallback says when a target has failed. Without it, other targets stand in for a replica
+	// that is not scheduled within 120 seconds, or not Ready within 600.
+	// +optional
+	Fallback *Fallback `json:"fallback,omitempty"`
+}
+
+// Pool is a set of nodes.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="must not be above maxReplicas",fieldPath=".minReplicas"
 // +kubebuilder:validation:XValidation:rule="!has(self.values) || has(self.spreadBy)",message="is required when values are listed",fieldPath=".spreadBy",reason=FieldValueRequired
 // +kubebuilder:validation:XValidation:rule="!has(self.spreadBy) || !has(self.nodeSelector) || !(self.spreadBy in self.nodeSelector)",message="must not also be a key of nodeSelector",fieldPath=".spreadBy"
 type Pool struct {
-	// name identifies the pool in the policy, and is part of its Deployments' names.
+	// name identifies the pool in the policy, in status and in its pods' labels.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule="!format.dns1123Label().validate(self).hasValue()",message="must be lower-case letters, digits and '-', and start and end with a letter or digit"
 	// +required
@@ -154,15 +200,15 @@ type Pool struct {
 	// +optional
 	Tolerations []Toleration `json:"tolerations,omitempty"`
 
-	// spreadBy is a node label, such as topology.kubernetes.io/zone. The pool gets a Deployment
-	// for each of its values, and they share the pool's weight evenly.
+	// spreadBy is a node label, such as topology.kubernetes.io/zone. The pool gets a target for
+	// each of its values, and they share the pool's replicas evenly.
 	// +kubebuilder:validation:MaxLength=317
 	// +kubebuilder:validation:XValidation:rule="!format.qualifiedName().validate(self).hasValue()",message="must be a label key"
 	// +optional
 	SpreadBy string `json:"spreadBy,omitempty"`
 
 	// values lists the values of spreadBy, for a pool that scales from zero. Without it they come
-	// from the nodes that the pool's pods can run on, and a value stays when its nodes go.
+	// from the nodes that the pool's pods can run on.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=63
 	// +kubebuilder:validation:items:MinLength=1
@@ -170,7 +216,7 @@ type Pool struct {
 	// +optional
 	Values []LabelValue `json:"values,omitempty"`
 
-	// minReplicas is what the whole pool gets at least, whatever the policy and the total.
+	// minReplicas is what the whole pool gets at least, before the policy divides the rest.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
@@ -182,6 +228,12 @@ type Pool struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+
+	// patch is a strategic merge patch for the pool's new pods. It may set metadata.labels,
+	// metadata.annotations and spec.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Patch *runtime.RawExtension `json:"patch,omitempty"`
 }
 
 // LabelValue is the value of a label or of a taint.
@@ -221,12 +273,9 @@ type Toleration struct {
 	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
 }
 
-// Rollout says how a change of the source's pod template reaches the targets.
+// Rollout is kept so that stored Spreads open whole. It has no effect.
 type Rollout struct {
-	// maxConcurrentTargets is how many targets may have a new template without having turned
-	// healthy on it. The default is 1.
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=2147483647
+	// maxConcurrentTargets has no effect.
 	// +optional
 	MaxConcurrentTargets *int32 `json:"maxConcurrentTargets,omitempty"`
 }

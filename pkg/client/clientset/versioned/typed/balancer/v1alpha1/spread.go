@@ -7,7 +7,6 @@ import (
 
 	balancerv1alpha1 "github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	scheme "github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned/scheme"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	types "k8s.io/apimachinery/pkg/types"
 	watch "k8s.io/apimachinery/pkg/watch"
@@ -32,9 +31,6 @@ type SpreadInterface interface {
 	List(ctx context.Context, opts v1.ListOptions) (*balancerv1alpha1.SpreadList, error)
 	Watch(ctx context.Context, opts v1.ListOptions) (watch.Interface, error)
 	Patch(ctx context.Context, name string, pt types.PatchType, data []byte, opts v1.PatchOptions, subresources ...string) (result *balancerv1alpha1.Spread, err error)
-	GetScale(ctx context.Context, spreadName string, options v1.GetOptions) (*autoscalingv1.Scale, error)
-	UpdateScale(ctx context.Context, spreadName string, scale *autoscalingv1.Scale, opts v1.UpdateOptions) (*autoscalingv1.Scale, error)
-
 	SpreadExpansion
 }
 
@@ -55,33 +51,4 @@ func newSpreads(c *BalancerV1alpha1Client, namespace string) *spreads {
 			func() *balancerv1alpha1.SpreadList { return &balancerv1alpha1.SpreadList{} },
 		),
 	}
-}
-
-// GetScale takes name of the spread, and returns the corresponding autoscalingv1.Scale object, and an error if there is any.
-func (c *spreads) GetScale(ctx context.Context, spreadName string, options v1.GetOptions) (result *autoscalingv1.Scale, err error) {
-	result = &autoscalingv1.Scale{}
-	err = c.GetClient().Get().
-		Namespace(c.GetNamespace()).
-		Resource("spreads").
-		Name(spreadName).
-		SubResource("scale").
-		VersionedParams(&options, scheme.ParameterCodec).
-		Do(ctx).
-		Into(result)
-	return
-}
-
-// UpdateScale takes the top resource name and the representation of a scale and updates it. Returns the server's representation of the scale, and an error, if there is any.
-func (c *spreads) UpdateScale(ctx context.Context, spreadName string, scale *autoscalingv1.Scale, opts v1.UpdateOptions) (result *autoscalingv1.Scale, err error) {
-	result = &autoscalingv1.Scale{}
-	err = c.GetClient().Put().
-		Namespace(c.GetNamespace()).
-		Resource("spreads").
-		Name(spreadName).
-		SubResource("scale").
-		VersionedParams(&opts, scheme.ParameterCodec).
-		Body(scale).
-		Do(ctx).
-		Into(result)
-	return
 }

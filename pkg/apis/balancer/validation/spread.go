@@ -1,37 +1,32 @@
-package layout
+package validation
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
 	textvalidation "k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
 )
 
 // maxPoolEntries bounds a pool's node selector, and its tolerations.
 const maxPoolEntries = 32
 
-// Validate returns all that is wrong with a Spread. It repeats the rules of the CRD, for files
-// that never meet an API server.
-func Validate(spread *v1alpha1.Spread) field.ErrorList {
+// ValidateSpread returns all that is wrong with a Spread.
+func ValidateSpread(spread *v1alpha1.Spread) field.ErrorList {
 	spec, path := &spread.Spec, field.NewPath("spec")
 	if len(spec.Pools) > v1alpha1.MaxPools {
 		return field.ErrorList{field.TooMany(path.Child("pools"), len(spec.Pools), v1alpha1.MaxPools)}
 	}
 	errs := check(textvalidation.IsDNS1123Subdomain, spread.Name, field.NewPath("metadata", "name"))
 	errs = append(errs, validateWorkloadRef(spec.WorkloadRef, path.Child("workloadRef"))...)
-	if spec.Replicas != nil {
-		errs = append(errs, apivalidation.ValidateNonnegativeField(int64(*spec.Replicas), path.Child("replicas"))...)
-	}
 	if len(spec.Pools) == 0 {
 		errs = append(errs, field.Required(path.Child("pools"), ""))
 	}
@@ -46,35 +41,52 @@ func Validate(spread *v1alpha1.Spread) field.ErrorList {
 		targets += max(1, len(pool.Values))
 		errs = append(errs, validatePool(pool, path)...)
 	}
-	if err := validateTargetCount(targets); err != nil {
-		errs = append(errs, err)
+	if targets > v1alpha1.MaxSpreadTargets {
+		errs = append(errs, field.Invalid(path.Child("pools"), targets,
+			fmt.Sprintf("must not make more than %d targets, one for each pool and value", v1alpha1.MaxSpreadTargets)))
 	}
-
-	if spec.Policy != nil {
-		for _, err := range validation.ValidatePolicy(spec.Policy, names, path.Child("policy")) {
-			err.Detail = strings.Replace(err.Detail, "name of a target", "name of a pool", 1)
-			errs = append(errs, err)
-		}
-	}
-	if rollout := spec.Rollout; rollout != nil && rollout.MaxConcurrentTargets != nil && *rollout.MaxConcurrentTargets < 1 {
-		errs = append(errs, field.Invalid(path.Child("rollout", "maxConcurrentTargets"), *rollout.MaxConcurrentTargets, "must be at least 1"))
-	}
-	return append(errs, validation.ValidateStrategy(spec.Strategy, path.Child("strategy"))...)
+	return slices.Concat(errs, validatePoolPolicy(spec.Policy, names, path.Child("policy")), ValidateStrategy(spec.Strategy, path.Child("strategy")))
 }
 
-func validateTargetCount(count int) *field.Error {
-	if count <= v1alpha1.MaxSpreadTargets {
+// ValidateNewSpread also refuses the fields that only a stored Spread may have.
+func ValidateNewSpread(spread *v1alpha1.Spread) field.ErrorList {
+	errs, path := ValidateSpread(spread), field.NewPath("spec")
+	if spread.Spec.Replicas != nil {
+		errs = append(errs, field.Forbidden(path.Child("replicas"), "is no longer supported: remove it, and scale the workload instead"))
+	}
+	if spread.Spec.Rollout != nil {
+		errs = append(errs, field.Forbidden(path.Child("rollout"), "is no longer supported: remove it, and set the workload's own strategy instead"))
+	}
+	return errs
+}
+
+func validatePoolPolicy(policy *v1alpha1.PoolPolicy, pools sets.Set[string], path *field.Path) field.ErrorList {
+	switch {
+	case policy == nil:
 		return nil
+	case policy.PolicyName != "":
+		errs := ValidatePolicy((*v1alpha1.BalancerPolicy)(policy), pools, path)
+		for _, err := range errs {
+			err.Detail = strings.Replace(err.Detail, "name of a target", "name of a pool", 1)
+		}
+		return errs
+	case policy.Priorities != nil || policy.Proportions != nil || policy.Tiers != nil:
+		return field.ErrorList{field.Required(path.Child("policyName"), "is required with priorities, proportions or tiers")}
 	}
-	return field.Invalid(field.NewPath("spec", "pools"), count,
-		fmt.Sprintf("must not make more than %d Deployments, one for each pool and value", v1alpha1.MaxSpreadTargets))
+	return validateFallback(policy.Fallback, path.Child("fallback"))
 }
 
-func validateWorkloadRef(ref v1alpha1.DeploymentReference, path *field.Path) field.ErrorList {
-	return slices.Concat(
-		emptyOr(ref.APIVersion, path.Child("apiVersion"), "apps/v1"),
-		emptyOr(ref.Kind, path.Child("kind"), "Deployment"),
-		check(textvalidation.IsDNS1123Subdomain, ref.Name, path.Child("name")))
+func validateWorkloadRef(ref v1alpha1.SpreadWorkloadReference, path *field.Path) field.ErrorList {
+	errs := append(emptyOr(ref.Kind, path.Child("kind"), v1alpha1.DeploymentKind, v1alpha1.RolloutKind),
+		check(textvalidation.IsDNS1123Subdomain, ref.Name, path.Child("name"))...)
+	want := v1alpha1.DeploymentAPIVersion
+	if ref.Kind == v1alpha1.RolloutKind {
+		want = v1alpha1.RolloutAPIVersion
+	}
+	if cmp.Or(ref.APIVersion, v1alpha1.DeploymentAPIVersion) != want {
+		errs = append(errs, field.NotSupported(path.Child("apiVersion"), ref.APIVersion, []string{want}))
+	}
+	return errs
 }
 
 func validatePool(pool *v1alpha1.Pool, path *field.Path) field.ErrorList {
@@ -94,7 +106,8 @@ func validatePool(pool *v1alpha1.Pool, path *field.Path) field.ErrorList {
 	for i, toleration := range pool.Tolerations {
 		errs = append(errs, validateToleration(toleration, path.Child("tolerations").Index(i))...)
 	}
-	return slices.Concat(errs, validateTopology(pool, path), validation.ValidateLimits(pool.MinReplicas, pool.MaxReplicas, path))
+	return slices.Concat(errs, validateTopology(pool, path), ValidateLimits(pool.MinReplicas, pool.MaxReplicas, path),
+		validatePatch(pool.Patch, path.Child("patch")))
 }
 
 func validateTopology(pool *v1alpha1.Pool, path *field.Path) field.ErrorList {
