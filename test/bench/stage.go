@@ -34,7 +34,11 @@ func perform(ctx context.Context, o *options, s scenario) (*report, error) {
 		return nil, err
 	}
 
-	programs := []program{{name: oursName, path: o.manager, args: []string{"--bind-address=" + harness.Loopback, "--secure-port=0"}}}
+	webhook, err := harness.WebhookFlag()
+	if err != nil {
+		return nil, err
+	}
+	programs := []program{{name: oursName, path: o.manager, args: []string{"--bind-address=" + harness.Loopback, "--secure-port=0", webhook}}}
 	if !s.withoutPeers {
 		programs = append(programs, o.peers...)
 	}

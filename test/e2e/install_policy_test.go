@@ -268,6 +268,6 @@ func spreadOfFirstName() *v1alpha1.Spread {
 	return &v1alpha1.Spread{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.SpreadKind},
 		ObjectMeta: metav1.ObjectMeta{Name: "spreads"},
-		Spec:       v1alpha1.SpreadSpec{WorkloadRef: v1alpha1.DeploymentReference{Name: "w0"}, Pools: []v1alpha1.Pool{{Name: "all"}}},
+		Spec:       v1alpha1.SpreadSpec{WorkloadRef: v1alpha1.SpreadWorkloadReference{Name: "w0"}, Pools: []v1alpha1.Pool{{Name: "all"}}},
 	}
 }

@@ -22,9 +22,10 @@ func (c *Cluster) Install(ctx context.Context) error {
 }
 
 // ManagerOptions say how to run the manager. The zero value runs one replica as it is installed,
-// without its secure port.
+// without its secure port, and with its webhook on loopback.
 type ManagerOptions struct {
-	// Folder is the main package to build. The default is cmd/balancer-manager.
+	// Folder is the main package to build. The default is cmd/balancer-manager. Any other gets no
+	// [WebhookFlag], which it may not know.
 	Folder string
 	// Released builds it from the last release, to go with [Cluster.InstallReleased].
 	Released bool
@@ -32,6 +33,14 @@ type ManagerOptions struct {
 	Kubeconfig string
 	// Args are added to its flags, and win over them.
 	Args []string
+	// Env is added to its environment.
+	Env []string
+}
+
+// WebhookFlag returns the flag that serves the Spread's webhook on a free loopback port.
+func WebhookFlag() (string, error) {
+	port, err := FreePort()
+	return "--spread-webhook-url=https://" + Address(port), err
 }
 
 // PatientLease returns the flags of an election that a starved machine does not lose, as it would
@@ -55,6 +64,15 @@ func (c *Cluster) StartManager(ctx context.Context, options ManagerOptions) (*Pr
 			return nil, err
 		}
 	}
-	args := append([]string{"--kubeconfig=" + options.Kubeconfig, "--bind-address=" + Loopback, "--secure-port=0"}, options.Args...)
-	return c.Run(ctx, Command{Name: filepath.Base(path), Path: path, Args: args, Env: []string{"GORACE=halt_on_error=1"}})
+	args := []string{"--kubeconfig=" + options.Kubeconfig, "--bind-address=" + Loopback, "--secure-port=0"}
+	if options.Folder == "" && !options.Released {
+		webhook, err := WebhookFlag()
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, webhook)
+	}
+	// Where the tests run in a pod, the manager must not take that for its own.
+	env := append([]string{"GORACE=halt_on_error=1", "POD_IP="}, options.Env...)
+	return c.Run(ctx, Command{Name: filepath.Base(path), Path: path, Args: append(args, options.Args...), Env: env})
 }

@@ -52,9 +52,11 @@ func startHost(t testing.TB, args ...string) *host {
 	t.Helper()
 	port, err := harness.FreePort()
 	must(t, err)
+	webhook, err := harness.WebhookFlag()
+	must(t, err)
 	process, err := cluster.StartManager(t.Context(), harness.ManagerOptions{
 		Folder: managerFolder,
-		Args:   slices.Concat(quickFlags, harness.PatientLease(), args, []string{"--secure-port=" + strconv.Itoa(port)}),
+		Args:   slices.Concat(quickFlags, harness.PatientLease(), args, []string{webhook, "--secure-port=" + strconv.Itoa(port)}),
 	})
 	must(t, err)
 	t.Cleanup(func() {

@@ -40,6 +40,7 @@ type controller struct {
 	clock       clock.WithTicker
 	queue       *workers.Pool[workloadKey]
 	concurrency int
+	admission   *podWebhook
 
 	spreads     informers.SpreadIndexInformer
 	deployments appsinformers.DeploymentIndexInformer

@@ -19,7 +19,7 @@ const controllerName = "spread-controller"
 
 // Descriptor describes spread-controller.
 func Descriptor() registry.Descriptor {
-	opts := &options{concurrency: 16}
+	opts := &options{concurrency: 16, webhook: defaultWebhookOptions()}
 	return registry.Descriptor{
 		Name:    controllerName,
 		Aliases: []string{"spread"},
@@ -42,22 +42,28 @@ func Descriptor() registry.Descriptor {
 			if err != nil {
 				return nil, err
 			}
-			return newController(kube, custom, opts.concurrency)
+			c, err := newController(kube, custom, opts.concurrency)
+			if err != nil {
+				return nil, err
+			}
+			return addWebhook(c, opts.webhook)
 		},
 	}
 }
 
 type options struct {
 	concurrency int
+	webhook     webhookOptions
 }
 
 func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrency, "spread-concurrency", o.concurrency, "Number of Spreads that are synced at once.")
+	o.webhook.addFlags(flags)
 }
 
 func (o *options) Validate() error {
 	if o.concurrency < 1 {
 		return fmt.Errorf("--spread-concurrency is %d, and must be at least 1", o.concurrency)
 	}
-	return nil
+	return o.webhook.validate()
 }
