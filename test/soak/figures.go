@@ -106,6 +106,7 @@ func (s *soak) report() string {
 	line("| Edits | %d, and %d that failed |", s.fleet.edits, s.fleet.editsDropped)
 	line("| Requests that met a fault of the proxy | %d |", s.requestsHit)
 	line("| Scale writes checked | %d, and %d unseen |", findings.Writes, findings.Unseen)
+	line("| Extra pods checked | %d |", findings.Extras)
 	line("| Deletions of Ready pods checked | %d |", findings.Removals)
 	line("| Statuses checked | %d, with %d fallbacks |", findings.Statuses, findings.Fallbacks)
 	line("| Targets checked for calm under one fault | %d |", findings.Calm)

@@ -53,10 +53,7 @@ func (f *fleet) objects(service int, random *rand.Rand) (objects []any) {
 	zones := f.drawZones(random)
 	if isSpread(service) {
 		spread := fixture.Spread(serviceName, fixture.ZonalPool("zone", zones...))
-		spread.Spec.Policy = &v1alpha1.BalancerPolicy{
-			PolicyName: v1alpha1.TieredPolicy, Fallback: fallback(),
-			Tiers: []v1alpha1.Tier{{TargetProportions: fixture.Weights{"zone": 1}}},
-		}
+		spread.Spec.Policy = &v1alpha1.PoolPolicy{Fallback: fallback()}
 		return []any{deployment(serviceName, random).Replicas(drawReplicas(random)).Deployment, spread}
 	}
 
@@ -165,15 +162,16 @@ func (f *fleet) edit(ctx context.Context, service int, seed uint64) error {
 		return harness.Update(ctx, f.cluster.Client.AppsV1().Deployments(namespace), name, func(d *appsv1.Deployment) {
 			d.Spec.Template.Annotations = map[string]string{"release": strconv.FormatUint(seed, 36)}
 		})
+	case isSpread(service) && kind >= 5:
+		return harness.Update(ctx, f.cluster.Client.AppsV1().Deployments(namespace), serviceName, func(d *appsv1.Deployment) {
+			d.Spec.Replicas = new(drawReplicas(random))
+		})
 	case isSpread(service):
 		return harness.Update(ctx, client.Spreads(namespace), serviceName, func(spread *v1alpha1.Spread) {
-			switch {
-			case kind == 1:
+			if kind == 1 {
 				spread.Spec.Strategy = drawStrategy(random)
-			case kind < 5:
+			} else {
 				spread.Spec.Pools[0].Values = f.drawZones(random)[:2+random.IntN(2)]
-			default:
-				spread.Spec.Replicas = new(drawReplicas(random))
 			}
 		})
 	}

@@ -39,8 +39,8 @@ func TestShortSoak(t *testing.T) {
 	})
 	err = s.rounds(t.Context())
 	found := s.watcher.Findings()
-	if err != nil || len(s.breaches()) > 0 || found.Writes == 0 || found.Fallbacks == 0 || s.fleet.edits == 0 {
-		t.Fatalf("want edits, fallbacks and writes, with no breach: %v\n%s", err, s.report())
+	if err != nil || len(s.breaches()) > 0 || found.Writes == 0 || found.Extras == 0 || found.Fallbacks == 0 || s.fleet.edits == 0 {
+		t.Fatalf("want edits, fallbacks, writes and extra pods, with no breach: %v\n%s", err, s.report())
 	}
 	t.Log(s.report())
 

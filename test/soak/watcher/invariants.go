@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -36,16 +35,12 @@ func (j *judge) checkShrink(s *service, name string, from int64) {
 // checkRemoval is "no dip" for what the writes come to: a service that was whole lacks no Ready
 // pods but those that faults took.
 func (j *judge) checkRemoval(s *service, podName string) {
-	if !s.whole {
+	// A Deployment that is scaled down in a rollout removes Ready pods by itself.
+	if !s.whole || s.rolled && s.shrunk {
 		return
 	}
 	j.Removals++
-	ready := s.lost
-	for _, p := range s.pods {
-		if surelyReady(p) {
-			ready++
-		}
-	}
+	ready := s.lost + s.countAll(surelyReady)
 	allows := func(spec spec) bool {
 		for name, w := range s.workloads {
 			if spec.maximum(name) < slices.Max(w.sizes) {
@@ -87,7 +82,11 @@ func (j *judge) checkCalm(s *service) {
 		j.Calm++
 		turns := 0
 		for i, size := range w.sizes[1:] {
-			if up := size > w.sizes[i]; up == (turns%2 == 0) {
+			from := w.sizes[i]
+			if w.hit && max(from, size) <= s.spec().probes() {
+				continue // Under a disruption budget, probes come and go.
+			}
+			if up := size > from; up == (turns%2 == 0) {
 				turns++
 			}
 		}
@@ -102,33 +101,37 @@ var podFailures = []v1alpha1.TargetReason{
 	v1alpha1.TargetPodsMissing, v1alpha1.TargetNodeDown, v1alpha1.TargetNodeLeaving,
 }
 
-// checkStatus is "explained" and "restartable", and that blindness is not taken for failed pods.
 func (j *judge) checkStatus(s *service, before *v1alpha1.Balancer, at time.Time) {
 	j.Statuses++
 	if s.balancer.Status.ObservedGeneration != s.balancer.Generation {
 		return
 	}
 	for _, target := range s.balancer.Spec.Targets {
-		was, is := statusOf(before, target.Name), statusOf(s.balancer, target.Name)
-		if is.Reason == "" || is.Message == "" {
-			j.breach("explained", "%s: the status gives no reason for %s", s.name, target.Name)
-		}
-		if is.Reason != was.Reason {
-			s.tell(at, "the status of %s is %s: %s", target.Name, is.Reason, is.Message)
-		}
-		s.troubled = s.troubled || is.History.UnavailableSince != nil
+		is := statusOf(s.balancer, target.Name)
+		is.Name = target.Name
+		j.checkTarget(s, s.workloads[target.ScaleTargetRef.Name], statusOf(before, target.Name), is, at)
+	}
+}
 
-		w, old, fault := s.workloads[target.ScaleTargetRef.Name], was.History.Fault, is.History.Fault
-		switch {
-		case fault == nil || w == nil:
-		case old == nil:
-			j.Fallbacks++
-			if s.whole && !w.hit && !w.slow && slices.Contains(podFailures, fault.Cause) {
-				j.breach("blind", "%s: %s is said to have failed with %s, and nothing is wrong with its pods%s", s.name, target.Name, fault.Cause, s)
-			}
-		case j.oneFault(s) && !old.Recovering && !old.Since.Equal(&fault.Since):
-			j.breach("restartable", "%s: the fault of %s began at %s, and now at %s%s", s.name, target.Name, old.Since, fault.Since, s)
+// checkTarget is "explained" and "restartable", and that blindness is not taken for failed pods.
+func (j *judge) checkTarget(s *service, w *workload, was, is v1alpha1.TargetStatus, at time.Time) {
+	if is.Reason == "" || is.Message == "" {
+		j.breach("explained", "%s: the status gives no reason for %s", s.name, is.Name)
+	}
+	if is.Reason != was.Reason {
+		s.tell(at, "the status of %s is %s: %s", is.Name, is.Reason, is.Message)
+	}
+	s.troubled = s.troubled || is.History.UnavailableSince != nil
+
+	switch old, fault := was.History.Fault, is.History.Fault; {
+	case fault == nil || w == nil:
+	case old == nil:
+		j.Fallbacks++
+		if s.whole && !w.hit && !w.slow && slices.Contains(podFailures, fault.Cause) {
+			j.breach("blind", "%s: %s is said to have failed with %s, and nothing is wrong with its pods%s", s.name, is.Name, fault.Cause, s)
 		}
+	case j.oneFault(s) && !old.Recovering && !old.Since.Equal(&fault.Since):
+		j.breach("restartable", "%s: the fault of %s began at %s, and now at %s%s", s.name, is.Name, old.Since, fault.Since, s)
 	}
 }
 
@@ -145,6 +148,9 @@ func (j *judge) converged() error {
 }
 
 func (s *service) converged() error {
+	if s.spread != nil {
+		return s.spreadConverged()
+	}
 	b := s.balancer
 	if b == nil || b.Status.ObservedGeneration != b.Generation {
 		return errors.New("no status answers the Balancer's spec")
@@ -165,15 +171,5 @@ func (s *service) converged() error {
 	if total != present.replicas() || !meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionReady) {
 		return fmt.Errorf("it has %v of %d replicas, and the conditions %+v", sizes, present.replicas(), b.Status.Conditions)
 	}
-	if err := present.checkSplit(sizes); err != nil || s.spread == nil {
-		return err
-	}
-
-	status, source := s.spread.Status, s.workloads[s.spread.Spec.WorkloadRef.Name]
-	answered := source != nil && status.ObservedGeneration == s.spread.Generation && status.ObservedWorkloadGeneration == source.generation
-	if !answered || int64(ptr.Deref(s.spread.Spec.Replicas, -1)) != total || int64(status.UpdatedReplicas) != total ||
-		!meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionRolledOut) {
-		return fmt.Errorf("the Spread has %d pods at generation %d, and the status %+v", total, s.spread.Generation, status)
-	}
-	return nil
+	return present.checkSplit(sizes)
 }

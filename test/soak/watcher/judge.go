@@ -28,7 +28,10 @@ type judge struct {
 }
 
 // node is marked if anything is wrong with it, and down if its pods do not work.
-type node struct{ marked, down bool }
+type node struct {
+	zone         string
+	marked, down bool
+}
 
 func newJudge() *judge { return &judge{services: map[string]*service{}, nodes: map[string]node{}} }
 
@@ -65,13 +68,15 @@ func (j *judge) apply(c change) {
 	case *corev1.Pod:
 		j.applyPod(s, c, o)
 	case *appsv1.Deployment:
-		j.applyWorkload(s, c, *o.Spec.Replicas)
+		if s.applyDeployment(c, o); s.spread == nil {
+			j.applyWorkload(s, c, *o.Spec.Replicas)
+		}
 	case *appsv1.StatefulSet:
 		j.applyWorkload(s, c, *o.Spec.Replicas)
 	case *v1alpha1.Balancer:
 		j.applyBalancer(s, c, o)
 	case *v1alpha1.Spread:
-		s.spread = o
+		j.applySpread(s, c, o)
 	}
 	s.noteSlowness(c.arrived)
 }
@@ -80,17 +85,21 @@ func (j *judge) applyNode(c change, n *corev1.Node) {
 	down := !harness.NodeReady(n) || slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable || taint.Key == DownTaint
 	})
-	state := node{down: down, marked: down || n.Spec.Unschedulable || len(n.Spec.Taints) > 0}
+	state := node{zone: n.Labels[corev1.LabelTopologyZone], down: down, marked: down || n.Spec.Unschedulable || len(n.Spec.Taints) > 0}
 	if c.relisted || state.marked && !j.nodes[n.Name].marked {
 		j.nodeFaults++
 	}
 	j.nodes[n.Name] = state
 	if c.relisted {
-		state = node{marked: true, down: true} // It may have been.
+		state.marked, state.down = true, true // It may have been.
 	}
 	for _, s := range j.services {
+		if s.spread != nil && state.marked && state.zone != "" {
+			s.zone(state.zone).hit = true
+		}
 		for _, p := range s.pods {
 			if p.Spec.NodeName == n.Name {
+				p.zone = j.zoneOf(p.Pod)
 				s.touch(p, state)
 			}
 		}
@@ -104,7 +113,7 @@ func (j *judge) applyPod(s *service, c change, next *corev1.Pod) {
 		s.pods[next.UID] = p
 	}
 	before := *p
-	p.Pod, p.ready = next, harness.PodReady(next) && !c.deleted
+	p.Pod, p.zone, p.ready = next, j.zoneOf(next), harness.PodReady(next) && !c.deleted
 	p.wasReady = p.wasReady || p.ready || c.relisted
 	removed := c.deleted || !p.live()
 	refused := slices.ContainsFunc(next.Status.Conditions, func(condition corev1.PodCondition) bool {
@@ -118,6 +127,9 @@ func (j *judge) applyPod(s *service, c change, next *corev1.Pod) {
 	}
 	if p.ready != before.ready {
 		s.tell(c.arrived, "pod %s: Ready is %t, removed is %t", next.Name, p.ready, removed)
+	}
+	if s.spread != nil {
+		j.applySpreadPod(s, c, &before, p)
 	}
 	if removed && surelyReady(&before) && j.sighted {
 		j.checkRemoval(s, next.Name)
@@ -168,25 +180,28 @@ func (j *judge) applyBalancer(s *service, c change, next *v1alpha1.Balancer) {
 	before := s.balancer
 	s.balancer = next
 	if before == nil || before.Generation != next.Generation {
-		s.specs = append(s.specs, spec{next.Spec, next.Generation})
-		now := s.specs[len(s.specs)-1]
-		s.tell(c.arrived, "generation %d has %d replicas, from %d Ready to %d on nodes", now.generation, now.replicas(), now.floor(), now.ceiling())
-		if before != nil && next.Generation > before.Generation+1 {
-			// A spec that was missed could have allowed anything.
-			s.specs = slices.Insert(s.specs, len(s.specs)-1, unknownSpec(next.Generation-1))
-		}
+		s.noteSpec(c.arrived, spec{next.Spec, next.Generation}, before != nil && next.Generation > before.Generation+1)
 	} else if j.sighted {
 		j.checkStatus(s, before, c.arrived)
 	}
 }
 
+func (s *service) noteSpec(at time.Time, now spec, afterMissed bool) {
+	if afterMissed {
+		// A spec that was missed could have allowed anything.
+		s.specs = append(s.specs, unknownSpec(now.generation-1))
+	}
+	s.specs = append(s.specs, now)
+	s.tell(at, "the spec has %d replicas, from %d Ready to %d on nodes", now.replicas(), now.floor(), now.ceiling())
+}
+
 // noteSlowness finds the workloads that are short of pods for so long, as on a starved machine,
 // that the manager is right to give up on them.
 func (s *service) noteSlowness(now time.Time) {
-	if s.balancer == nil || s.balancer.Spec.Policy.Fallback == nil || now.IsZero() {
+	if len(s.specs) == 0 || s.spec().Policy.Fallback == nil || now.IsZero() {
 		return
 	}
-	timeout := time.Duration(s.balancer.Spec.Policy.Fallback.StartupTimeoutSeconds) * time.Second
+	timeout := time.Duration(s.spec().Policy.Fallback.StartupTimeoutSeconds) * time.Second
 	for _, w := range s.workloads {
 		if !w.shortSince.IsZero() && now.Sub(w.shortSince) > timeout/2 && !w.hit {
 			w.slow, s.troubled = true, true

@@ -52,9 +52,16 @@ func (s *script) remove(workload string, index int) {
 	s.add(podOf(workload, index, corev1.ConditionTrue), true)
 }
 
-func (s *script) node(name string, ready corev1.ConditionStatus) {
-	conditions := []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
-	s.add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: conditions}}, false)
+func (s *script) node(name string, ready corev1.ConditionStatus, taints ...corev1.Taint) {
+	s.add(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelTopologyZone: name}},
+		Spec:       corev1.NodeSpec{Taints: taints},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+	}, false)
+}
+
+func (s *script) notice(node string) {
+	s.node(node, corev1.ConditionTrue, corev1.Taint{Key: v1alpha1.EvacuateTaint})
 }
 
 func (s *script) edit(change func(fixture.BalancerBuilder)) {
@@ -160,6 +167,26 @@ func TestEachCheckFailsAndOnlyOnABreach(t *testing.T) {
 			s.node("a", corev1.ConditionUnknown)
 			s.scale("b", 4, 3, 4)
 		}, []string{"calm"}},
+		"a probe that comes and goes": {func(s *script) {
+			s.node("a", corev1.ConditionUnknown)
+			s.scale("a", 1, 0, 1, 0, 1, 2)
+		}, nil},
+		"a failed target that goes up, down and up again": {func(s *script) {
+			s.node("a", corev1.ConditionUnknown)
+			s.scale("a", 1, 2, 1, 2)
+		}, []string{"calm"}},
+		"leaving pods that go once they are covered": {func(s *script) {
+			s.notice("a")
+			s.scale("b", 4)
+			s.ready("b", 2, 3)
+			s.scale("a", 1)
+			s.remove("a", 1)
+		}, nil},
+		"leaving pods that go before they are covered": {func(s *script) {
+			s.notice("a")
+			s.scale("b", 4)
+			s.scale("a", 1)
+		}, []string{"no dip"}},
 		"a write for no cause": {func(s *script) { s.scale("b", 3) }, []string{"calm"}},
 		"a timer that is reset": {func(s *script) {
 			s.node("a", corev1.ConditionUnknown)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,13 +16,15 @@ import (
 
 // service is one namespace.
 type service struct {
-	name      string
-	balancer  *v1alpha1.Balancer
-	spread    *v1alpha1.Spread
-	workloads map[string]*workload
-	pods      map[types.UID]*pod
+	name     string
+	balancer *v1alpha1.Balancer
+	// spread is nil if there is a balancer. Its deployment is the only one in the namespace.
+	spread     *v1alpha1.Spread
+	deployment *appsv1.Deployment
+	workloads  map[string]*workload
+	pods       map[types.UID]*pod
 
-	// specs are all that the Balancer has had since the cluster last settled, the present one last.
+	// specs are all that it has had since the cluster last settled, the present one last.
 	specs []spec
 	// whole is set if it had all its pods then.
 	whole bool
@@ -29,6 +32,8 @@ type service struct {
 	lost int64
 	// troubled is set if it has since met something other than a fault of nodes.
 	troubled bool
+	// rolled and shrunk are set if a Spread's Deployment has since had a new template, or fewer replicas.
+	rolled, shrunk bool
 	// story is what has happened since, for the report of a breach.
 	story []string
 }
@@ -48,6 +53,7 @@ type workload struct {
 
 type pod struct {
 	*corev1.Pod
+	zone            string
 	ready, wasReady bool
 	// failed is set if it has lost its readiness or its node, or found no node, since the cluster
 	// last settled. The manager may believe either state of such a pod.
@@ -71,8 +77,21 @@ func (s *service) count(w *workload, view func(*pod) bool) (n int64) {
 	return n
 }
 
-// workloadOf goes by the owner, because the selector of a Spread's source matches all its pods.
+func (s *service) countAll(view func(*pod) bool) (n int64) {
+	for _, p := range s.pods {
+		if view(p) {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *service) spec() spec { return s.specs[len(s.specs)-1] }
+
 func (s *service) workloadOf(p *pod) *workload {
+	if s.spread != nil {
+		return s.zone(p.zone)
+	}
 	if len(p.OwnerReferences) == 0 {
 		return nil
 	}
@@ -123,6 +142,7 @@ func (s *service) String() string {
 func (s *service) forget() {
 	s.whole = s.converged() == nil
 	s.specs, s.lost, s.troubled, s.story = s.specs[max(0, len(s.specs)-1):], 0, false, nil
+	s.rolled, s.shrunk = false, false
 	for _, w := range s.workloads {
 		w.sizes, w.hit, w.slow = []int64{w.size}, false, false
 	}

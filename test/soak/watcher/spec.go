@@ -11,7 +11,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// spec is one generation of a Balancer's spec.
+// spec is one generation of a Balancer's spec, or the same of a Spread and its Deployment.
 type spec struct {
 	v1alpha1.BalancerSpec
 	generation int64
@@ -27,6 +27,13 @@ func (s spec) strategy() (surge, unavailable int64) {
 		return int64(value)
 	}
 	return scaled(strategy.MaxSurge, "100%", true), scaled(strategy.MaxUnavailable, "0", false)
+}
+
+// probes is the most that a failed target keeps.
+func (s spec) probes() int64 {
+	amount := intstr.ValueOrDefault(ptr.Deref(s.Policy.Fallback, v1alpha1.Fallback{}).MaxProbes, intstr.FromInt32(1))
+	value, _ := intstr.GetScaledValueFromIntOrPercent(amount, int(s.replicas()), true) // The CRD has checked it.
+	return int64(value)
 }
 
 // floor is the number of Ready pods that no write may go below.

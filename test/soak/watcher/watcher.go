@@ -1,10 +1,10 @@
-// Package watcher checks the Balancer's invariants from the API alone. It shares no code with the
-// controllers.
+// Package watcher checks the invariants of Balancers and Spreads from the API alone. It shares no
+// code with the controllers.
 //
 // It records every change of the objects that matter. One etcd numbers them all, so sorting by
 // resourceVersion gives the order in which they really happened, however late they arrive. Each
 // namespace is taken to hold one Balancer, with Deployments and StatefulSets as its targets, which
-// nothing but the manager scales.
+// nothing but the manager scales; or one Spread, with one pool that lists its zones.
 package watcher
 
 import (
@@ -40,6 +40,8 @@ type Findings struct {
 	Writes, Unseen int
 	// Removals counts the Ready pods whose deletion was checked, and Statuses the statuses.
 	Removals, Statuses int
+	// Extras counts the extra pods of Spreads that were checked as they got a node.
+	Extras int
 	// Fallbacks counts the faults that statuses reported.
 	Fallbacks int
 	// Calm counts the targets that one fault alone caused to be scaled, and that were checked for it.
@@ -56,11 +58,12 @@ type Watcher struct {
 func Start(ctx context.Context, kube kubernetes.Interface, custom versioned.Interface) *Watcher {
 	core, apps, ours := kube.CoreV1().RESTClient(), kube.AppsV1().RESTClient(), custom.BalancerV1alpha1().RESTClient()
 	w := &Watcher{judge: newJudge(), streams: []*stream{
+		// Nodes come first, so that a pod's zone is known.
+		newStream(core, "nodes", &corev1.Node{}),
 		newStream(ours, "balancers", &v1alpha1.Balancer{}),
 		newStream(ours, "spreads", &v1alpha1.Spread{}),
 		newStream(apps, "deployments", &appsv1.Deployment{}),
 		newStream(apps, "statefulsets", &appsv1.StatefulSet{}),
-		newStream(core, "nodes", &corev1.Node{}),
 		newStream(core, "pods", &corev1.Pod{}),
 	}}
 	for _, s := range w.streams {
@@ -72,7 +75,7 @@ func Start(ctx context.Context, kube kubernetes.Interface, custom versioned.Inte
 // Findings returns all that has been found up to the last Settle.
 func (w *Watcher) Findings() Findings { return w.judge.Findings }
 
-// Settle waits until every Balancer has its policy's split and nothing is written any more, and
+// Settle waits until every service has its policy's split and nothing is written any more, and
 // then checks all that has happened since the last call. It returns when the last change was. Not
 // settling within the patience is a breach, and also an error.
 func (w *Watcher) Settle(ctx context.Context, patience time.Duration) (time.Time, error) {
