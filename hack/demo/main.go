@@ -76,8 +76,8 @@ The cluster is up until you press Ctrl-C. In another terminal:
 
   export KUBECONFIG=%q
   alias kubectl=%q
-  kubectl get spreads,balancers,deployments
-  kubectl scale spread web --replicas=9
+  kubectl get spreads,deployments
+  kubectl scale deployment web --replicas=9
   kubectl taint nodes -l topology.kubernetes.io/zone=zone-a balancer.x-k8s.io/evacuate:NoSchedule
 
 zone-c has room for only %d pods. The manager's log is %s

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/test/harness"
@@ -18,7 +19,7 @@ import (
 type snapshot struct {
 	zones          []zoneRow
 	ready, desired int
-	// condition is the Balancer's Ready condition.
+	// condition is the Spread's Ready condition.
 	condition metav1.Condition
 }
 
@@ -30,17 +31,15 @@ type zoneRow struct {
 }
 
 func takeSnapshot(ctx context.Context, cluster *harness.Cluster) (snapshot, error) {
-	api := cluster.Balancers.BalancerV1alpha1()
-	spread, spreadErr := api.Spreads(namespace).Get(ctx, service, metav1.GetOptions{})
-	balancer, balancerErr := api.Balancers(namespace).Get(ctx, service, metav1.GetOptions{})
+	spread, spreadErr := cluster.Balancers.BalancerV1alpha1().Spreads(namespace).Get(ctx, service, metav1.GetOptions{})
 	nodes, nodesErr := cluster.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	pods, podsErr := cluster.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
-	if err := errors.Join(spreadErr, balancerErr, nodesErr, podsErr); err != nil {
+	if err := errors.Join(spreadErr, nodesErr, podsErr); err != nil {
 		return snapshot{}, err
 	}
 
-	s := snapshot{desired: int(balancer.Status.DesiredReplicas)}
-	if condition := meta.FindStatusCondition(balancer.Status.Conditions, v1alpha1.ConditionReady); condition != nil {
+	s := snapshot{desired: int(spread.Status.DesiredReplicas)}
+	if condition := meta.FindStatusCondition(spread.Status.Conditions, v1alpha1.ConditionReady); condition != nil {
 		s.condition = *condition
 	}
 	for _, pod := range pods.Items {
@@ -49,21 +48,20 @@ func takeSnapshot(ctx context.Context, cluster *harness.Cluster) (snapshot, erro
 		}
 	}
 	for _, target := range spread.Status.Targets {
-		row := zoneRow{name: target.Value}
+		row := zoneRow{name: target.Value, status: target.TargetStatus}
 		row.count(nodes.Items, pods.Items)
-		if i := slices.IndexFunc(balancer.Status.Targets, func(t v1alpha1.TargetStatus) bool { return t.Name == target.Name }); i >= 0 {
-			row.status = balancer.Status.Targets[i]
-		}
 		s.zones = append(s.zones, row)
 	}
 	return s, nil
 }
 
 func (z *zoneRow) count(nodes []corev1.Node, pods []corev1.Pod) {
+	own := sets.New[string]()
 	for _, node := range nodes {
 		if node.Labels[corev1.LabelTopologyZone] != z.name {
 			continue
 		}
+		own.Insert(node.Name)
 		z.nodes++
 		if harness.NodeReady(&node) {
 			z.nodesUp++
@@ -71,7 +69,7 @@ func (z *zoneRow) count(nodes []corev1.Node, pods []corev1.Pod) {
 	}
 	for _, pod := range pods {
 		switch {
-		case pod.Spec.NodeSelector[corev1.LabelTopologyZone] != z.name || pod.DeletionTimestamp != nil:
+		case !own.Has(pod.Spec.NodeName) && pod.Spec.NodeSelector[corev1.LabelTopologyZone] != z.name, pod.DeletionTimestamp != nil:
 		case harness.PodReady(&pod):
 			z.ready++
 		default:
@@ -80,7 +78,7 @@ func (z *zoneRow) count(nodes []corev1.Node, pods []corev1.Pod) {
 	}
 }
 
-// runs says whether the zones have these Ready pods, and the Balancer's status has caught up.
+// runs says whether the zones have these Ready pods, and the Spread's status has caught up.
 func (s snapshot) runs(ready ...int) bool {
 	return s.condition.Status == metav1.ConditionTrue && s.ready == s.desired &&
 		slices.EqualFunc(s.zones, ready, func(zone zoneRow, want int) bool {

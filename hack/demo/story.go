@@ -13,14 +13,13 @@ import (
 
 const (
 	namespace = "default"
-	// service names the Deployment, the Spread and its Balancer in the examples.
+	// service names the Deployment and the Spread in the examples.
 	service       = "web"
 	spreadExample = "examples/zones.yaml"
 	smallZonePods = 4
 
 	// impatience shortens timeouts whose defaults are minutes.
-	impatience = `{"spec": {"policy": {"policyName": "tiered", "tiers": [{"targetProportions": {"zone": 1}}],
-		"fallback": {"startupTimeoutSeconds": 60, "unschedulableTimeoutSeconds": 3, "stabilizationSeconds": 3}}}}`
+	impatience = `{"spec": {"policy": {"fallback": {"startupTimeoutSeconds": 60, "unschedulableTimeoutSeconds": 3, "stabilizationSeconds": 3}}}}`
 )
 
 func zones() []harness.ZoneOptions {
@@ -59,12 +58,12 @@ func opening(cluster *harness.Cluster) []scene {
 
 func faults(cluster *harness.Cluster) []scene {
 	return []scene{{
-		caption: "kubectl scale spread web --replicas=12",
-		act:     kubectl(cluster, "scale", "spread", service, "--replicas=12"),
+		caption: "kubectl scale deployment web --replicas=12",
+		act:     kubectl(cluster, "scale", "deployment", service, "--replicas=12"),
 		settled: func(s snapshot) bool { return s.runs(4, 4, 4) },
 	}, {
 		caption: "Up to 18, but zone-c is full. The others stand in, and one probe keeps asking for room.",
-		act:     kubectl(cluster, "scale", "spread", service, "--replicas=18"),
+		act:     kubectl(cluster, "scale", "deployment", service, "--replicas=18"),
 		settled: func(s snapshot) bool { return s.runs(7, 7, 4) },
 	}, {
 		caption: "zone-c gets another node. The probe turns Ready, and the replicas return.",

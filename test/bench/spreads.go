@@ -18,8 +18,7 @@ func (f *fleet) spreadService(b int) []record {
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.SpreadKind},
 		ObjectMeta: f.meta(spreads, f.namespace(b), appName(b), metav1.ObjectMeta{}),
 		Spec: v1alpha1.SpreadSpec{
-			WorkloadRef: v1alpha1.DeploymentReference{Name: appName(b)},
-			Replicas:    new(int32(replicas)),
+			WorkloadRef: v1alpha1.SpreadWorkloadReference{Name: appName(b)},
 			Pools:       []v1alpha1.Pool{{Name: "zones", SpreadBy: corev1.LabelTopologyZone}},
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
@@ -35,16 +36,6 @@ func newClaims(balancers []*v1alpha1.Balancer) claims {
 	return c
 }
 
-// over returns the claim of the Balancer that has this one, or its Spread, as a target.
-func (c claims) over(balancer *v1alpha1.Balancer) (claim, bool) {
-	ref, owned := live.OwningSpread(balancer)
-	if !owned {
-		ref = live.RefTo(v1alpha1.BalancerKind, balancer)
-	}
-	outer, found := c[ref]
-	return outer, found
-}
-
 // exposure counts the pods on the nodes, by Balancer and target.
 type exposure map[*v1alpha1.Balancer]map[string]int64
 
@@ -62,14 +53,21 @@ func (e exposure) pods(balancer *v1alpha1.Balancer) (total int64) {
 	return total
 }
 
-// assess says which Balancers can cover the pods, and what else runs there.
-func assess(residents []lineage, balancers []*v1alpha1.Balancer) (covers []cover, uncovered []gap) {
+// assess says which Balancers and Spreads can cover the pods, and what else runs there.
+func assess(residents []lineage, snapshot live.Snapshot, nodes nodeSelection) (covers []cover, uncovered []gap) {
+	balancers, spreads, spreadPods := snapshot.Balancers, spreadsByWorkload(snapshot.Spreads), map[*v1alpha1.Spread]int64{}
 	held, exposed, unmanaged := newClaims(balancers), exposure{}, map[workload]int64{}
 	for _, line := range residents {
-		if i := slices.IndexFunc(line, func(w workload) bool { return held[w.Ref].balancer != nil }); i >= 0 {
-			exposed.add(held[line[i].Ref], 1)
-		} else {
+		i := slices.IndexFunc(line, func(w workload) bool { return held[w.Ref].balancer != nil || spreads[w.Ref] != nil })
+		if i < 0 {
 			unmanaged[line[len(line)-1]]++
+			continue
+		}
+		// A workload may have both. What its Spread cannot cover then falls to its Balancer.
+		if spread, c := spreads[line[i].Ref], held[line[i].Ref]; c.balancer == nil || spread != nil && forecastSpread(spread, nodes) == "" {
+			spreadPods[spread]++
+		} else {
+			exposed.add(c, 1)
 		}
 	}
 
@@ -77,7 +75,7 @@ func assess(residents []lineage, balancers []*v1alpha1.Balancer) (covers []cover
 	for range balancers {
 		escalated := false
 		for _, balancer := range balancers {
-			if outer, nested := held.over(balancer); nested && exposed[balancer] != nil {
+			if outer, nested := held[live.RefTo(v1alpha1.BalancerKind, balancer)]; nested && exposed[balancer] != nil {
 				if obstacle := forecast(balancer, exposed); obstacle != "" && outer.balancer.Spec.Policy.Fallback != nil {
 					exposed.add(outer, exposed.pods(balancer))
 					delete(exposed, balancer)
@@ -91,20 +89,27 @@ func assess(residents []lineage, balancers []*v1alpha1.Balancer) (covers []cover
 	}
 
 	covers, uncovered = []cover{}, []gap{}
-	for _, balancer := range balancers {
-		if exposed[balancer] == nil {
-			continue
-		}
-		if obstacle := forecast(balancer, exposed); obstacle == "" {
-			covers = append(covers, cover{Namespace: balancer.Namespace, Name: balancer.Name, Pods: exposed.pods(balancer)})
+	add := func(kind string, object metav1.Object, pods int64, obstacle string) {
+		if obstacle == "" {
+			covers = append(covers, cover{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Pods: pods})
 		} else {
-			uncovered = append(uncovered, gap{v1alpha1.BalancerKind, balancer.Namespace, balancer.Name, exposed.pods(balancer), obstacle})
+			uncovered = append(uncovered, gap{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Pods: pods, Reason: obstacle, fails: true})
+		}
+	}
+	for _, spread := range snapshot.Spreads {
+		if pods := spreadPods[spread]; pods > 0 {
+			add(v1alpha1.SpreadKind, spread, pods, forecastSpread(spread, nodes))
+		}
+	}
+	for _, balancer := range balancers {
+		if exposed[balancer] != nil {
+			add(v1alpha1.BalancerKind, balancer, exposed.pods(balancer), forecast(balancer, exposed))
 		}
 	}
 	for _, w := range slices.SortedFunc(maps.Keys(unmanaged), func(a, b workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.kind, b.kind))
 	}) {
-		uncovered = append(uncovered, gap{w.kind, w.Namespace, w.Name, unmanaged[w], "It is the target of no Balancer."})
+		uncovered = append(uncovered, gap{Kind: w.kind, Namespace: w.Namespace, Name: w.Name, Pods: unmanaged[w], Reason: "It has no Spread or Balancer."})
 	}
 	return covers, uncovered
 }

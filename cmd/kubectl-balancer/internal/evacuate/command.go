@@ -35,12 +35,12 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 	o := &options{config: config}
 	command := &cobra.Command{
 		Use:   "evacuate SELECTOR",
-		Short: "Have every Balancer cover the pods on some nodes",
+		Short: "Have every Spread and Balancer cover the pods on some nodes",
 		Long: `Taint the nodes that a label selector matches with ` + v1alpha1.EvacuateTaint + `:NoSchedule, so that
-every Balancer with a fallback starts stand-ins for its pods there. Show that cover coming up, in all
-namespaces, and name the workloads that cannot be covered. It evicts nothing itself.
+every Spread, and every Balancer with a fallback, starts stand-ins for its pods there. Show that cover
+coming up, in all namespaces, and name the workloads that cannot be covered. It evicts nothing itself.
 
-It fails if a Balancer cannot cover its pods, or has not within the timeout. The taint then stays.`,
+It fails if one of them cannot cover its pods, or has not within the timeout. The taint then stays.`,
 		Example: `  # See what losing a zone would mean
   kubectl balancer evacuate topology.kubernetes.io/zone=eu-west-1a --dry-run
 
@@ -128,7 +128,7 @@ func (o *options) run(command *cobra.Command, args []string) error {
 		return o.printer(command).Print(&report{Nodes: nodes.tainted, Undo: true, DryRun: o.dryRun})
 	case len(nodes.selected) == len(all.Items):
 		return fmt.Errorf("refusing %q, which selects every node: stand-ins would have nowhere to run", selector)
-	case nodes.refuges == 0:
+	case len(nodes.refuges) == 0:
 		return fmt.Errorf("refusing %q, which selects every node that takes pods: the others are being evacuated, cordoned, down or for the control plane", selector)
 	}
 	return o.evacuate(command, c, nodes)
@@ -165,8 +165,8 @@ func (o *options) evacuate(command *cobra.Command, c *clients, nodes nodeSelecti
 		return err
 	}
 	r := &report{Nodes: nodes.selected, DryRun: o.dryRun}
-	r.Balancers, r.Uncovered = assess(residents, snapshot.Balancers)
-	if err := c.update(ctx, r.Balancers, snapshot.Balancers, nodes.leaving); err != nil {
+	r.Balancers, r.Uncovered = assess(residents, snapshot, nodes)
+	if err := c.update(ctx, r, snapshot, nodes.leaving); err != nil {
 		return err
 	}
 	if err := o.mark(ctx, c, nodes.selected); err != nil {
@@ -178,7 +178,7 @@ func (o *options) evacuate(command *cobra.Command, c *clients, nodes nodeSelecti
 		waiting, cancel := live.WithTimeout(ctx, o.timeout)
 		defer cancel()
 		err = source.Watch(waiting, func(snapshot live.Snapshot) (bool, error) {
-			if err := c.update(waiting, r.Balancers, snapshot.Balancers, nodes.leaving); err != nil || o.format != "" {
+			if err := c.update(waiting, r, snapshot, nodes.leaving); err != nil || o.format != "" {
 				return r.complete(), err
 			}
 			return r.complete(), printer.Print(r)
@@ -187,8 +187,8 @@ func (o *options) evacuate(command *cobra.Command, c *clients, nodes nodeSelecti
 			err = fmt.Errorf("not all cover is up after %v; the nodes stay tainted until --undo", o.timeout)
 		}
 	}
-	if failed := r.failedBalancers(); failed > 0 {
-		err = errors.Join(err, fmt.Errorf("%d of %d Balancers cannot cover their pods", failed, failed+len(r.Balancers)))
+	if failed := r.failures(); failed > 0 {
+		err = errors.Join(err, fmt.Errorf("%d of %d Spreads and Balancers cannot cover their pods", failed, failed+len(r.Balancers)))
 	}
 	return errors.Join(err, printer.Print(r))
 }

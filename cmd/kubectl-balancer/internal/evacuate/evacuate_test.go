@@ -42,7 +42,7 @@ func TestAssess(t *testing.T) {
 		want      []string
 	}{
 		"room elsewhere":       {[]fixture.BalancerBuilder{web()}, podsOf("a", 3), []string{"web covers 3"}},
-		"untouched":            {[]fixture.BalancerBuilder{web()}, podsOf("db", 2), []string{"Deployment db, 2: It is the target of no Balancer."}},
+		"untouched":            {[]fixture.BalancerBuilder{web()}, podsOf("db", 2), []string{"Deployment db, 2: It has no Spread or Balancer."}},
 		"no fallback":          {[]fixture.BalancerBuilder{plain()}, podsOf("a", 3), []string{"Balancer web, 3: It has no policy.fallback."}},
 		"suspended":            {[]fixture.BalancerBuilder{web().Suspend(true)}, podsOf("a", 3), []string{"Balancer web, 3: It is suspended."}},
 		"others nearly full":   {[]fixture.BalancerBuilder{web().Max("b", 4).Max("c", 3)}, podsOf("a", 3), []string{"Balancer web, 3: Its other targets have room for 1 of 3 stand-ins."}},
@@ -56,15 +56,59 @@ func TestAssess(t *testing.T) {
 		for _, builder := range test.balancers {
 			balancers = append(balancers, builder.Balancer)
 		}
-		covers, gaps := assess(test.residents, balancers)
-		var got []string
-		for _, c := range covers {
-			got = append(got, fmt.Sprintf("%s covers %d", c.Name, c.Pods))
+		if diff := cmp.Diff(test.want, describe(assess(test.residents, live.Snapshot{Balancers: balancers}, nodeSelection{}))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
 		}
-		for _, g := range gaps {
-			got = append(got, fmt.Sprintf("%s %s, %d: %s", g.Kind, g.Name, g.Pods, g.Reason))
+	}
+}
+
+func describe(covers []cover, gaps []gap) (lines []string) {
+	for _, c := range covers {
+		lines = append(lines, fmt.Sprintf("%s covers %d", c.Name, c.Pods))
+	}
+	for _, g := range gaps {
+		lines = append(lines, fmt.Sprintf("%s %s, %d: %s", g.Kind, g.Name, g.Pods, g.Reason))
+	}
+	return lines
+}
+
+func TestAssessASpread(t *testing.T) {
+	zones := func(names ...string) (nodes []labels.Set) {
+		for _, name := range names {
+			nodes = append(nodes, labels.Set{corev1.LabelTopologyZone: name})
 		}
-		if diff := cmp.Diff(test.want, got); diff != "" {
+		return nodes
+	}
+	recreate := func(s *v1alpha1.Spread) {
+		s.Status.Conditions[0] = metav1.Condition{Type: v1alpha1.ConditionMovable, Status: metav1.ConditionFalse, Reason: v1alpha1.ReasonRecreateStrategy, Message: "Recreate"}
+	}
+	bFailed := func(s *v1alpha1.Spread) {
+		s.Status.Targets = []v1alpha1.SpreadTargetStatus{{TargetStatus: v1alpha1.TargetStatus{Name: "p.b", ReadyReplicas: 1, History: v1alpha1.TargetHistory{Fault: &v1alpha1.Fault{}}}}}
+	}
+	outer := fixture.Balancer("outer", "web", "d").Replicas(8).Fallback(v1alpha1.Fallback{}).Balancer
+	for name, test := range map[string]struct {
+		change           func(*v1alpha1.Spread)
+		leaving, refuges []labels.Set
+		balancers        []*v1alpha1.Balancer
+		want             string
+	}{
+		"another zone":         {nil, zones("a"), zones("b"), nil, "web covers 2"},
+		"another node":         {nil, zones("a", "b"), zones("a"), nil, "web covers 2"},
+		"no listed zone":       {nil, zones("a", "b"), zones("c"), nil, "Spread web, 2: Its pools have room for 0 of 4 replicas on other nodes."},
+		"the other has failed": {bFailed, zones("a"), zones("b"), nil, "Spread web, 2: Its pools have room for 1 of 4 replicas on other nodes."},
+		"not movable":          {recreate, zones("a"), zones("b"), nil, "Spread web, 2: It does not move running pods: Recreate"},
+		"below a Balancer":     {nil, zones("a"), zones("b"), []*v1alpha1.Balancer{outer}, "web covers 2"},
+		"the Balancer covers":  {recreate, zones("a"), zones("b"), []*v1alpha1.Balancer{outer}, "outer covers 2"},
+	} {
+		spread := fixture.Spread("web", fixture.ZonalPool("p", "a", "b"))
+		spread.Spec.WorkloadRef.APIVersion, spread.Spec.WorkloadRef.Kind = v1alpha1.DeploymentAPIVersion, v1alpha1.DeploymentKind
+		spread.Status.DesiredReplicas, spread.Status.Conditions = 4, []metav1.Condition{{Type: v1alpha1.ConditionMovable, Status: metav1.ConditionTrue}}
+		if test.change != nil {
+			test.change(spread)
+		}
+		snapshot := live.Snapshot{Spreads: []*v1alpha1.Spread{spread}, Balancers: test.balancers}
+		got := describe(assess(podsOf("web", 2), snapshot, nodeSelection{leavingLabels: test.leaving, refuges: test.refuges}))
+		if diff := cmp.Diff([]string{test.want}, got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
@@ -81,7 +125,10 @@ func TestOnlyNodesThatTakePodsAreRefuges(t *testing.T) {
 		node("selected", "", false), node("evacuated", v1alpha1.EvacuateTaint, false), node("cordoned", "", true),
 		node("control", controlPlaneTaint, false), node("down", corev1.TaintNodeUnreachable, false), node("spot", "spot", false),
 	}, labels.SelectorFromSet(labels.Set{"name": "selected"}))
-	want := nodeSelection{selected: []string{"selected"}, tainted: []string{}, leaving: sets.New("selected", "evacuated"), refuges: 1}
+	want := nodeSelection{
+		selected: []string{"selected"}, tainted: []string{}, leaving: sets.New("selected", "evacuated"),
+		leavingLabels: []labels.Set{{"name": "selected"}, {"name": "evacuated"}}, refuges: []labels.Set{{"name": "spot"}},
+	}
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(want)); diff != "" {
 		t.Error(diff)
 	}

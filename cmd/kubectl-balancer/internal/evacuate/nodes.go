@@ -30,8 +30,8 @@ type nodeSelection struct {
 	tainted []string
 	// leaving also holds the nodes that were being evacuated already.
 	leaving sets.Set[string]
-	// refuges counts the other nodes that take new pods.
-	refuges int
+	// leavingLabels has the labels of those, and refuges the labels of the other nodes that take new pods.
+	leavingLabels, refuges []labels.Set
 }
 
 func selectNodes(nodes []corev1.Node, selector labels.Selector) nodeSelection {
@@ -47,7 +47,10 @@ func selectNodes(nodes []corev1.Node, selector labels.Selector) nodeSelection {
 		case hasTaint(node, v1alpha1.EvacuateTaint):
 			s.leaving.Insert(node.Name)
 		case !node.Spec.Unschedulable && !hasTaint(node, controlPlaneTaint, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable):
-			s.refuges++
+			s.refuges = append(s.refuges, node.Labels)
+		}
+		if s.leaving.Has(nodes[i].Name) {
+			s.leavingLabels = append(s.leavingLabels, nodes[i].Labels)
 		}
 	}
 	return s

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/terminal"
-	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
 // report is the state of an evacuation.
@@ -18,18 +17,19 @@ type report struct {
 	Uncovered []gap    `json:"uncovered,omitzero"`
 }
 
-// cover is a Balancer that has room to stand in for its pods on the nodes.
+// cover is a Spread or a Balancer that has room to stand in for its pods on the nodes.
 type cover struct {
+	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Pods is how many it had on the nodes at the start.
 	Pods           int64 `json:"pods"`
 	ReadyElsewhere int64 `json:"readyElsewhere"`
 	Wanted         int64 `json:"wanted"`
-	// Waiting says what the Balancer is doing, until it is covered.
+	// Waiting says what it is doing, until it is covered.
 	Waiting string `json:"waiting,omitempty"`
 
-	// countedAt is the Balancer's resourceVersion when its pods were last counted.
+	// countedAt is its resourceVersion when its pods were last counted.
 	countedAt string
 }
 
@@ -42,16 +42,19 @@ type gap struct {
 	Name      string `json:"name"`
 	Pods      int64  `json:"pods"`
 	Reason    string `json:"reason"`
+
+	// fails marks a Spread or a Balancer that is expected to cover its pods.
+	fails bool
 }
 
 func (r *report) complete() bool {
 	return !slices.ContainsFunc(r.Balancers, func(c cover) bool { return !c.complete() })
 }
 
-// failedBalancers counts the Balancers that cannot cover their pods.
-func (r *report) failedBalancers() (count int) {
+// failures counts the Spreads and Balancers that cannot cover their pods.
+func (r *report) failures() (count int) {
 	for _, g := range r.Uncovered {
-		if g.Kind == v1alpha1.BalancerKind {
+		if g.fails {
 			count++
 		}
 	}
@@ -68,10 +71,10 @@ func (r *report) Draw(page *terminal.Page) {
 		page.Line(terminal.Plain.Text("No pods there need cover."))
 	}
 	if len(r.Balancers) > 0 {
-		rows := [][]terminal.Span{header("BALANCER", "PODS THERE", "READY ELSEWHERE", "COVER")}
+		rows := [][]terminal.Span{header("COVERED BY", "PODS THERE", "READY ELSEWHERE", "COVER")}
 		for _, c := range r.Balancers {
 			rows = append(rows, []terminal.Span{
-				terminal.Plain.Text(c.Namespace + "/" + c.Name), terminal.Plain.Textf("%d", c.Pods), c.progress(), r.verdict(c),
+				terminal.Plain.Textf("%s %s/%s", c.Kind, c.Namespace, c.Name), terminal.Plain.Textf("%d", c.Pods), c.progress(), r.verdict(c),
 			})
 		}
 		page.Paragraph()

@@ -49,14 +49,9 @@ func byName[T metav1.Object](a, b T) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// OwningSpread returns the Spread that made a Balancer, if one did.
-func OwningSpread(balancer *v1alpha1.Balancer) (Ref, bool) {
-	owner := metav1.GetControllerOfNoCopy(balancer)
-	if owner == nil {
-		return Ref{}, false
-	}
-	ref := OwnerRef(balancer.Namespace, owner)
-	return ref, ref.Group == v1alpha1.GroupName && owner.Kind == v1alpha1.SpreadKind
+// WorkloadOf returns the identity of a Spread's workload.
+func WorkloadOf(spread *v1alpha1.Spread) Ref {
+	return Ref{spread.Namespace, v1alpha1.WorkloadReference(spread.Spec.WorkloadRef).ID()}
 }
 
 // OwnerRef returns the identity of an owner.

@@ -46,7 +46,7 @@ func Open(ctx context.Context, client dynamic.Interface, namespace string, warni
 		case resource == Spreads && apierrors.IsNotFound(err):
 			continue
 		case resource == Spreads && apierrors.IsForbidden(err):
-			fmt.Fprintln(warnings, "Warning: you may not list Spreads, so only their Balancers are taken into account.")
+			fmt.Fprintln(warnings, "Warning: you may not list Spreads, so only Balancers are taken into account.")
 			continue
 		case err != nil:
 			return nil, Snapshot{}, fmt.Errorf("listing %s: %w", resource.Resource, err)

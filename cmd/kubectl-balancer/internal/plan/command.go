@@ -31,7 +31,7 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 and runs the controller's own validation and placement.
 
 Limits: %d MiB of input, %d MiB and %d entries in one YAML document, %d totals in a range,
-and %d for the totals times the targets.`, maxInputBytes>>20, maxDocumentBytes>>20, maxDocumentEntries, maxRangeLength, maxCells),
+%d for the totals times the targets, and %d replicas in all Spreads together.`, maxInputBytes>>20, maxDocumentBytes>>20, maxDocumentEntries, maxRangeLength, maxCells, maxSeats),
 		Example: `  # The split at each total from 0 to 20
   kubectl balancer plan -f web.yaml --replicas 0..20
 

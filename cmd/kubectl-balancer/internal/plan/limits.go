@@ -19,6 +19,8 @@ const (
 	maxRangeLength = 10_000
 	// maxCells bounds the result: the totals times the targets, over all plans.
 	maxCells = 200_000
+	// maxSeats bounds the time that Spreads take, as they place their replicas one by one.
+	maxSeats = 200_000
 )
 
 var (

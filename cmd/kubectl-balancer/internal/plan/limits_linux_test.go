@@ -48,7 +48,10 @@ func TestMemoryIsBounded(t *testing.T) {
 	list := func(item string, count int) string { return "[" + strings.Repeat(item, count) + "]" }
 	nested := strings.Repeat("{a: ", 100) + strings.Repeat("}", 100) + ","
 	longNames := wide("web", strings.Repeat(`\e`, 250), 20)
-	var many strings.Builder
+	var many, spreads strings.Builder
+	for i := 0; spreads.Len() < maxInputBytes-5000; i++ {
+		fmt.Fprintf(&spreads, "---\n{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Spread, metadata: {name: s%d}, spec: {workloadRef: {name: s%[1]d}, pools: [{name: a},{name: b}]}}\n", i)
+	}
 	for i := 0; many.Len() < maxInputBytes-5000; i++ {
 		many.WriteString(wide(fmt.Sprint("web", i), "t", 4))
 	}
@@ -62,6 +65,7 @@ func TestMemoryIsBounded(t *testing.T) {
 		"a List of bad Balancers": {"apiVersion: v1\nkind: List\nitems: " + list("{kind: Balancer},", entries/3), "", "apiVersion"},
 		"a Balancer of mistakes":  {edit("  targets:\n", "  targets:\n"+strings.Repeat("  -\n", entries)), "", "spec.targets"},
 		"16 MiB of Balancers":     {many.String(), "", planned},
+		"16 MiB of Spreads":       {spreads.String(), "--replicas 1", "the limit is 200000"},
 		"the most cells as YAML":  {longNames, "--replicas 1..10000 -o yaml", planned},
 		"the most cells as JSON":  {longNames, "--replicas 1..10000 -o json", planned},
 		"the most cells as text":  {longNames, "--replicas 1..10000", planned},

@@ -98,6 +98,15 @@ REPLICAS   on-demand        spot/east (failed)   spot/west (failed)
 9          9 (6 stand-in)   1                    1
 What a failed target keeps does not work. It shows when the target has recovered.
 `},
+		"a Spread below a Balancer": {edit("web-b", "web", "name: web\n", "name: top\n") + "---\n" + spreadYAML, "--values east", `Balancer default/top
+REPLICAS   a   b
+8          2   6
+
+Spread default/web
+REPLICAS   on-demand   spot/east
+6          3           3
+Its totals are what Balancer default/top gives its target b, which has failed only if --fail names it.
+`},
 		"nested": {balancerYAML + "---\n" + outer("top", "web"), "--replicas 16", `Balancer default/top
 REPLICAS   a   b
 16         4   12
@@ -182,8 +191,9 @@ func TestAnOuterBalancerAdoptsTheInnerOnesReplicas(t *testing.T) {
 var aliasBomb = "a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]"
 
 func TestErrorsNameTheirCause(t *testing.T) {
-	var many strings.Builder
+	var many, manySpreads strings.Builder
 	for i := range 11 {
+		fmt.Fprintf(&manySpreads, "---\n%s", strings.ReplaceAll(spreadYAML, "web", fmt.Sprint("web", i)))
 		fmt.Fprintf(&many, "---\n%s", edit("name: web\n", fmt.Sprintf("name: web%d\n", i)))
 	}
 	for _, test := range []struct{ input, args, want string }{
@@ -203,6 +213,10 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{edit("  name: web\n", ""), "", "metadata.name: Required"},
 		{strings.Replace(spreadYAML, "{spot: 1}", "{spit: 1}", 1), "", "must be the name of a pool"},
 		{balancerYAML + "---\n" + balancerYAML, "", "twice"},
+		{strings.Replace(spreadYAML, "  pools:", "  replicas: 9\n  pools:", 1), "", "scale the workload instead"},
+		{edit("apps/v1, kind: Deployment, name: web-b", "balancer.x-k8s.io/v1alpha1, kind: Spread, name: web"), "", "name the Spread's Deployment instead"},
+		{spreadYAML + "---\n" + strings.ReplaceAll(spreadYAML, "name: web\n", "name: other\n"), "", "have the same workload"},
+		{manySpreads.String(), "--replicas 30000", "more replicas than the limit of 200000"},
 		{outer("ping", "pong") + "---\n" + outer("pong", "ping"), "", "cycle"},
 		{"# Nothing\n", "", "the input holds no objects"},
 		{strings.Split(spreadYAML, "---")[0], "", "no Balancer or Spread, only Deployment (apps/v1)"},

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	spreadsplit "github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	controllerplan "github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // planner plans the subjects of one input. One that is the target of another gets its totals from it.
@@ -18,7 +18,9 @@ type planner struct {
 	failing sets.Set[string]
 	// waiting holds the subjects that have no plan yet.
 	waiting map[live.Ref]*subject
-	result  result
+	// seats counts the replicas of Spreads that have been placed one by one.
+	seats  int
+	result result
 }
 
 // planAll plans at the totals or, without any, at each subject's own replicas.
@@ -26,10 +28,13 @@ func planAll(m *manifests, totals []int32, failing []string) (*result, error) {
 	p := &planner{manifests: m, failing: sets.New(failing...), waiting: map[live.Ref]*subject{}}
 	nested, labels, aliases, cells := sets.New[live.Ref](), sets.New[string](), sets.New[string](), 0
 	for _, s := range m.subjects {
-		p.waiting[s.ref()] = s
+		if other := p.waiting[s.scaled]; other != nil {
+			return nil, fmt.Errorf("%v and %v have the same workload", other, s)
+		}
+		p.waiting[s.scaled] = s
 		cells += len(s.columns) * max(1, len(totals))
-		for i, c := range s.columns {
-			nested.Insert(s.targetRef(i))
+		for _, c := range s.columns {
+			nested.Insert(c.scales)
 			labels.Insert(c.label)
 			aliases.Insert(c.aliases...)
 		}
@@ -41,7 +46,7 @@ func planAll(m *manifests, totals []int32, failing []string) (*result, error) {
 		return nil, fmt.Errorf("--fail: no target is named %q; there are %s", sets.List(unknown)[0], listOf(labels))
 	}
 	for _, s := range m.subjects {
-		if nested.Has(s.ref()) {
+		if nested.Has(s.scaled) {
 			continue
 		}
 		own := totals
@@ -57,26 +62,23 @@ func planAll(m *manifests, totals []int32, failing []string) (*result, error) {
 		}
 	}
 	for _, s := range m.subjects {
-		if p.waiting[s.ref()] != nil {
+		if p.waiting[s.scaled] != nil {
 			return nil, fmt.Errorf("%v is in or below a cycle of Balancers that target each other", s)
 		}
 	}
 	return &p.result, nil
 }
 
-// ownTotal is spec.replicas or, as in the controller, the present total of the targets.
+// ownTotal is spec.replicas or, as in the controllers, the present total of the workloads.
 func (p *planner) ownTotal(s *subject) (int32, error) {
-	if replicas := s.balancer.Spec.Replicas; replicas != nil {
-		return *replicas, nil
+	if s.replicas != nil {
+		return *s.replicas, nil
 	}
 	var total int64
-	for i, target := range s.balancer.Spec.Targets {
-		if s.kind == v1alpha1.SpreadKind && i < len(s.columns) {
-			continue // A new Spread has only its source.
-		}
-		replicas, err := p.replicasOf(s.targetRef(i))
+	for _, workload := range s.workloads {
+		replicas, err := p.replicasOf(live.Ref{Namespace: s.namespace, WorkloadID: workload.ID()})
 		if err != nil {
-			return 0, fmt.Errorf("%v has no spec.replicas, and its %s %s %w: use --replicas", s, target.ScaleTargetRef.Kind, target.ScaleTargetRef.Name, err)
+			return 0, fmt.Errorf("%v has no replicas of its own, and its %s %s %w: use --replicas", s, workload.Kind, workload.Name, err)
 		}
 		total += replicas
 	}
@@ -84,38 +86,37 @@ func (p *planner) ownTotal(s *subject) (int32, error) {
 }
 
 // plan adds the plan of a subject, and then of those that are its targets.
-func (p *planner) plan(s *subject, totals []int32, allFailed bool) error {
-	delete(p.waiting, s.ref())
-	var failed []string
-	for i, c := range s.columns {
-		if allFailed || p.failing.HasAny(c.aliases...) {
-			failed = append(failed, s.balancer.Spec.Targets[i].Name)
+func (p *planner) plan(s *subject, totals []int32, allFailed bool) (err error) {
+	delete(p.waiting, s.scaled)
+	if s.kind == v1alpha1.SpreadKind {
+		if p.seats += min(int(slices.Max(totals)), spreadsplit.MaxSeats); p.seats > maxSeats {
+			return fmt.Errorf("the Spreads have more replicas than the limit of %d: plan fewer at once", maxSeats)
 		}
 	}
-	plan := objectPlan{Kind: s.kind, Namespace: s.balancer.Namespace, Name: s.balancer.Name, Notes: s.notes}
+	failed := make([]bool, len(s.columns))
+	for i, c := range s.columns {
+		failed[i] = allFailed || p.failing.HasAny(c.aliases...)
+	}
+	plan := objectPlan{Kind: s.kind, Namespace: s.namespace, Name: s.name, Notes: s.notes}
 	switch {
-	case len(failed) == 0 || allFailed:
-	case s.balancer.Spec.Policy.Fallback == nil:
+	case !slices.Contains(failed, true) || allFailed:
+	case !s.fallsBack:
 		plan.Notes = append(plan.Notes, "There is no policy.fallback, so nothing stands in for a failed target.")
 	default:
 		plan.Notes = append(plan.Notes, "What a failed target keeps does not work. It shows when the target has recovered.")
 	}
-	for _, total := range totals {
-		preview, err := controllerplan.Preview(s.balancer, total, failed)
-		if err != nil {
-			return fmt.Errorf("%v: %w", s, err)
-		}
-		row := split{Replicas: total, Unplaced: preview.Unplaced}
+	if plan.Splits, err = s.preview(totals, failed); err != nil {
+		return fmt.Errorf("%v: %w", s, err)
+	}
+	for _, row := range plan.Splits {
 		for i, c := range s.columns {
-			t := preview.Targets[i]
-			row.Targets = append(row.Targets, targetSplit{Name: c.label, Replicas: t.Replicas, Share: t.Share, StandIns: t.StandIns, Failed: t.Failed})
+			row.Targets[i].Name = c.label
 		}
-		plan.Splits = append(plan.Splits, row)
 	}
 	p.result.Plans = append(p.result.Plans, plan)
 
 	for i, c := range s.columns {
-		inner := p.waiting[s.targetRef(i)]
+		inner := p.waiting[c.scales]
 		if inner == nil {
 			continue
 		}

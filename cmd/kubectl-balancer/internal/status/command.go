@@ -117,7 +117,7 @@ func (o *options) await(ctx context.Context, source *live.Source, client dynamic
 			}
 		}
 		if pending = trees.unsettled(); len(pending) == 0 {
-			pending, err = trees.unseenSources(ctx, client)
+			pending, err = trees.unseenChanges(ctx, client)
 		}
 		return len(pending) == 0, err
 	})

@@ -48,6 +48,8 @@ var alarms = map[string]metav1.ConditionStatus{
 	v1alpha1.ConditionReady:     metav1.ConditionFalse,
 	v1alpha1.ConditionBalancing: metav1.ConditionFalse,
 	v1alpha1.ConditionRolledOut: metav1.ConditionFalse,
+	v1alpha1.ConditionSteering:  metav1.ConditionFalse,
+	v1alpha1.ConditionMovable:   metav1.ConditionFalse,
 	v1alpha1.ConditionContested: metav1.ConditionTrue,
 	v1alpha1.ConditionStalled:   metav1.ConditionTrue,
 }
@@ -60,7 +62,7 @@ func (f *forest) Draw(page *terminal.Page) {
 	}
 	for _, root := range f.roots {
 		page.Paragraph()
-		root.draw(page, "", "", nil)
+		root.draw(page, "", "")
 	}
 	var legend []terminal.Span
 	for _, state := range replicaStates {
@@ -70,20 +72,20 @@ func (f *forest) Draw(page *terminal.Page) {
 	page.Line(legend...)
 }
 
-// draw puts first before the node's first line, and rest before the others. Said holds the messages
-// that are shown already, as a Spread repeats those of its Balancer.
-func (n *node) draw(page *terminal.Page, first, rest string, said []string) {
+// draw puts first before the node's first line, and rest before the others.
+func (n *node) draw(page *terminal.Page, first, rest string) {
 	wanted := "?"
 	if n.wanted != nil {
 		wanted = strconv.Itoa(int(*n.wanted))
 	}
 	page.Line(terminal.Faint.Text(first), terminal.Bold.Text(n.String()), terminal.Plain.Textf("  %d/%s ready  ", n.ready, wanted), n.verdict())
 
-	branches := slices.DeleteFunc(slices.Clone(n.branches), func(b branch) bool { return b.target == nil && b.child == nil })
+	branches := n.branches
 	indent := terminal.Faint.Text(rest + stem(len(branches) > 0))
 	if n.stale() {
 		page.Line(indent, terminal.Yellow.Text("The controller has not seen the latest spec yet."))
 	}
+	var said []string // Two conditions may have one message.
 	for _, c := range n.conditions {
 		if status, shown := alarms[c.Type]; shown && c.Status == status && !slices.Contains(said, c.Message) {
 			page.Line(indent, terminal.Yellow.Text(c.Reason+": "), terminal.Plain.Text(c.Message))
@@ -97,13 +99,9 @@ func (n *node) draw(page *terminal.Page, first, rest string, said []string) {
 		if i == len(branches)-1 {
 			fork = rest + "└─ "
 		}
-		if b.target == nil {
-			b.child.draw(page, fork, below, said)
-			continue
-		}
 		b.target.draw(page, fork, below+stem(b.child != nil), columns)
 		if b.child != nil {
-			b.child.draw(page, below+"└─ ", below+stem(false), nil)
+			b.child.draw(page, below+"└─ ", below+stem(false))
 		}
 	}
 }
@@ -128,7 +126,7 @@ func (n *node) verdict() terminal.Span {
 	return terminal.Red.Text(ready.Reason)
 }
 
-// columns aligns the targets of one Balancer, and gives their bars one scale.
+// columns aligns the targets of one object, and gives their bars one scale.
 type columns struct {
 	nameWidth, barWidth int
 	fullBar             int64
@@ -136,22 +134,16 @@ type columns struct {
 
 func measure(branches []branch) columns {
 	var c columns
-	var targets []*target
 	for _, b := range branches {
-		if b.target != nil {
-			targets = append(targets, b.target)
-		}
-	}
-	for _, t := range targets {
 		var total int64
-		for _, segment := range t.segments() {
+		for _, segment := range b.target.segments() {
 			total += segment.Count
 		}
 		c.fullBar = max(c.fullBar, total)
-		c.nameWidth = max(c.nameWidth, terminal.Plain.Text(t.spec.Name).Width())
+		c.nameWidth = max(c.nameWidth, terminal.Plain.Text(b.target.label).Width())
 	}
-	for _, t := range targets {
-		_, width := terminal.Bar(c.fullBar, t.segments()...)
+	for _, b := range branches {
+		_, width := terminal.Bar(c.fullBar, b.target.segments()...)
 		c.barWidth = max(c.barWidth, width)
 	}
 	return c
@@ -181,21 +173,14 @@ func (t *target) draw(page *terminal.Page, first, rest string, c columns) {
 	if t.status != nil {
 		summary, why = cmp.Or(strings.Join(counts, ", "), "no replicas"), sentence(cmp.Or(t.status.Message, string(t.status.Reason)))
 	}
-	var about []string
-	if ref := t.spec.ScaleTargetRef; ref.Name != t.spec.Name {
-		about = append(about, ref.Kind+" "+ref.Name)
-	}
-	if t.rollout != "" && t.rollout != v1alpha1.SpreadTargetCurrent {
-		about = append(about, string(t.rollout))
-	}
 
 	bar, width := terminal.Bar(c.fullBar, segments...)
 	line := slices.Concat(
-		[]terminal.Span{terminal.Faint.Text(first), terminal.Plain.Text(t.spec.Name).Pad(c.nameWidth + 2)},
+		[]terminal.Span{terminal.Faint.Text(first), terminal.Plain.Text(t.label).Pad(c.nameWidth + 2)},
 		bar,
 		[]terminal.Span{terminal.Span{}.Pad(c.barWidth - width + 2), terminal.Plain.Text(summary)})
-	if len(about) > 0 {
-		line = append(line, terminal.Faint.Textf("  (%s)", strings.Join(about, ", ")))
+	if t.about != "" {
+		line = append(line, terminal.Faint.Textf("  (%s)", t.about))
 	}
 	page.Line(line...)
 	page.Line(terminal.Faint.Text(rest), terminal.Plain.Text(why))

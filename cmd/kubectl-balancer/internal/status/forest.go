@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"encoding/json"
+	"path"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,13 +22,12 @@ type node struct {
 	observedGeneration int64
 	conditions         []metav1.Condition
 
-	// branches are a Spread's Balancer, or a Balancer's targets.
 	branches []branch
 	// placed is set once the node has its one place in the forest, which keeps cycles out.
 	placed bool
 }
 
-// branch is a target, an object below another, or both.
+// branch is a target, and the Balancer or Spread that divides its replicas further, if any.
 type branch struct {
 	target *target
 	ref    live.Ref
@@ -35,11 +35,12 @@ type branch struct {
 }
 
 type target struct {
-	spec v1alpha1.BalancerTarget
+	// label is the target's name, or for a Spread its pool and value.
+	label string
+	// about names the workload, if the label does not.
+	about string
 	// status is nil until the controller has reported on the target.
 	status *v1alpha1.TargetStatus
-	// rollout is set for the targets that a Spread made.
-	rollout v1alpha1.SpreadTargetState
 }
 
 // forest is the selected objects, each with all that is below it.
@@ -83,30 +84,23 @@ func (f *forest) place(n *node, byRef map[live.Ref]*node) {
 	}
 }
 
-// newNodes returns a node for each object, by namespace and name, and with Spreads first.
+// newNodes returns a node for each object, by namespace and name, and with Spreads first. A Spread's
+// ref is that of its workload, which is what a Balancer above it scales.
 func newNodes(snapshot live.Snapshot) (all []*node, byRef map[live.Ref]*node) {
 	byRef = map[live.Ref]*node{}
-	add := func(n *node) {
+	add := func(ref live.Ref, n *node) {
 		all = append(all, n)
-		byRef[live.RefTo(n.kind, n.object)] = n
+		byRef[ref] = n
 	}
 	for _, s := range snapshot.Spreads {
-		add(&node{
-			kind: v1alpha1.SpreadKind, object: s,
-			wanted: s.Spec.Replicas, ready: s.Status.ReadyReplicas, observedGeneration: s.Status.ObservedGeneration, conditions: s.Status.Conditions,
+		add(live.WorkloadOf(s), &node{
+			kind: v1alpha1.SpreadKind, object: s, branches: spreadBranches(s),
+			wanted: &s.Status.DesiredReplicas, ready: s.Status.ReadyReplicas, observedGeneration: s.Status.ObservedGeneration, conditions: s.Status.Conditions,
 		})
 	}
 	for _, b := range snapshot.Balancers {
-		var rollout []v1alpha1.SpreadTargetStatus
-		if ref, owned := live.OwningSpread(b); owned && byRef[ref] != nil {
-			owner := byRef[ref]
-			owner.branches = append(owner.branches, branch{ref: live.RefTo(v1alpha1.BalancerKind, b)})
-			if spread, ok := owner.object.(*v1alpha1.Spread); ok {
-				rollout = spread.Status.Targets
-			}
-		}
-		add(&node{
-			kind: v1alpha1.BalancerKind, object: b, branches: targetBranches(b, rollout),
+		add(live.RefTo(v1alpha1.BalancerKind, b), &node{
+			kind: v1alpha1.BalancerKind, object: b, branches: balancerBranches(b),
 			wanted: b.Spec.Replicas, ready: b.Status.ReadyReplicas, observedGeneration: b.Status.ObservedGeneration, conditions: b.Status.Conditions,
 		})
 	}
@@ -116,15 +110,23 @@ func newNodes(snapshot live.Snapshot) (all []*node, byRef map[live.Ref]*node) {
 	return all, byRef
 }
 
-func targetBranches(balancer *v1alpha1.Balancer, rollout []v1alpha1.SpreadTargetStatus) []branch {
+func spreadBranches(spread *v1alpha1.Spread) []branch {
+	var branches []branch
+	for _, status := range spread.Status.Targets {
+		branches = append(branches, branch{target: &target{label: path.Join(status.Pool, status.Value), status: &status.TargetStatus}})
+	}
+	return branches
+}
+
+func balancerBranches(balancer *v1alpha1.Balancer) []branch {
 	var branches []branch
 	for _, spec := range balancer.Spec.Targets {
-		t := &target{spec: spec}
+		t := &target{label: spec.Name}
+		if ref := spec.ScaleTargetRef; ref.Name != spec.Name {
+			t.about = ref.Kind + " " + ref.Name
+		}
 		if i := slices.IndexFunc(balancer.Status.Targets, func(s v1alpha1.TargetStatus) bool { return s.Name == spec.Name }); i >= 0 {
 			t.status = &balancer.Status.Targets[i]
-		}
-		if i := slices.IndexFunc(rollout, func(s v1alpha1.SpreadTargetStatus) bool { return s.Name == spec.Name }); i >= 0 {
-			t.rollout = rollout[i].State
 		}
 		branches = append(branches, branch{target: t, ref: live.Ref{Namespace: balancer.Namespace, WorkloadID: spec.ScaleTargetRef.ID()}})
 	}

@@ -52,22 +52,22 @@ func (n *node) whyUnsettled() string {
 	return ""
 }
 
-// unseenSources names the Spreads whose status is older than their source Deployment. Right after
+// unseenChanges names the Spreads whose status is older than their Deployment. Right after
 // "kubectl set image", a Spread still looks rolled out.
-func (f *forest) unseenSources(ctx context.Context, client dynamic.Interface) ([]error, error) {
+func (f *forest) unseenChanges(ctx context.Context, client dynamic.Interface) ([]error, error) {
 	var reasons []error
 	for _, n := range f.nodes {
 		spread, ok := n.object.(*v1alpha1.Spread)
-		if !ok {
+		if !ok || spread.Spec.WorkloadRef.Kind != v1alpha1.DeploymentKind {
 			continue
 		}
 		deployments := client.Resource(appsv1.SchemeGroupVersion.WithResource("deployments")).Namespace(spread.Namespace)
-		source, err := deployments.Get(ctx, spread.Spec.WorkloadRef.Name, metav1.GetOptions{})
+		deployment, err := deployments.Get(ctx, spread.Spec.WorkloadRef.Name, metav1.GetOptions{})
 		if err != nil {
 			return nil, fmt.Errorf("%v: reading its Deployment: %w", n, err)
 		}
-		if source.GetGeneration() != spread.Status.ObservedWorkloadGeneration {
-			reasons = append(reasons, fmt.Errorf("%v: the controller has not seen the latest change to Deployment %s", n, source.GetName()))
+		if deployment.GetGeneration() != spread.Status.ObservedWorkloadGeneration {
+			reasons = append(reasons, fmt.Errorf("%v: the controller has not seen the latest change to Deployment %s", n, deployment.GetName()))
 		}
 	}
 	return reasons, nil

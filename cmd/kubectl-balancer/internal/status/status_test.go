@@ -34,11 +34,12 @@ func balancer(name string, targets ...string) *v1alpha1.Balancer {
 	return b
 }
 
-func spreadOver(b *v1alpha1.Balancer) *v1alpha1.Spread {
-	s := &v1alpha1.Spread{ObjectMeta: b.ObjectMeta}
-	s.Spec.Replicas, s.Status.ReadyReplicas = b.Spec.Replicas, b.Status.ReadyReplicas
-	s.Status.Conditions = append(slices.Clone(b.Status.Conditions), condition(v1alpha1.ConditionRolledOut, metav1.ConditionTrue, "", ""))
-	b.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(s, v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.SpreadKind))}
+// spread returns one that has settled, over the Deployment of its name.
+func spread(name string) *v1alpha1.Spread {
+	s := &v1alpha1.Spread{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
+	s.Spec.WorkloadRef = v1alpha1.SpreadWorkloadReference{APIVersion: "apps/v1", Kind: "Deployment", Name: name}
+	s.Status.DesiredReplicas, s.Status.ReadyReplicas = 3, 3
+	s.Status.Conditions = []metav1.Condition{balanced, condition(v1alpha1.ConditionRolledOut, metav1.ConditionTrue, "", "")}
 	return s
 }
 
@@ -51,27 +52,38 @@ func TestTree(t *testing.T) {
 		{Name: "b", ReadyReplicas: 1, LeavingReplicas: 1, BlockedReplicas: 2, Message: "Gone.\x1b[2J\nForged"},
 		{Name: "a", DesiredReplicas: 5, StandInReplicas: 3, ReadyReplicas: 4, StartingReplicas: 1, Message: "stands in for b"},
 	}
-	spread := spreadOver(web)
-	spread.Generation = 1
-	spread.Status.Targets = []v1alpha1.SpreadTargetStatus{{Name: "a", State: v1alpha1.SpreadTargetUpdating}}
+	web.Generation = 1
+	crashing := spread("api")
+	crashing.Status.ReadyReplicas = 1
+	crashing.Status.Conditions[0] = condition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonPodsCrashing, "2 pods are crashing")
+	crashing.Status.Targets = []v1alpha1.SpreadTargetStatus{
+		{Pool: "base", TargetStatus: v1alpha1.TargetStatus{Name: "base", DesiredReplicas: 1, ReadyReplicas: 1, Message: "has its share of 1"}},
+		{Pool: "spot", Value: "east", TargetStatus: v1alpha1.TargetStatus{Name: "spot.east", StartingReplicas: 2, Message: "has its share of 2"}},
+	}
 	inner := balancer("inner", "c")
 	inner.Status.Targets = []v1alpha1.TargetStatus{{Name: "c", Message: "Its share is 0."}}
 
 	var page terminal.Page
-	newForest(live.Snapshot{Balancers: []*v1alpha1.Balancer{inner, web}, Spreads: []*v1alpha1.Spread{spread}}, selection{}).Draw(&page)
-	want := `Spread shop/web  5/6 ready  Progressing
+	newForest(live.Snapshot{Balancers: []*v1alpha1.Balancer{inner, web}, Spreads: []*v1alpha1.Spread{crashing}}, selection{}).Draw(&page)
+	want := `Spread shop/api  1/3 ready  PodsCrashing
+│  PodsCrashing: 2 pods are crashing
+├─ base       █   1 ready
+│     Has its share of 1.
+└─ spot/east  ░░  2 starting
+      Has its share of 2.
+
+Balancer shop/web  5/6 ready  Progressing
 │  The controller has not seen the latest spec yet.
 │  Progressing: One is starting.
-└─ Balancer shop/web  5/6 ready  Progressing
-   ├─ a      ██▓▓░  2 ready, 2 stand-in, 1 starting  (Updating)
-   │     Stands in for b.
-   ├─ b      ▒××    1 leaving, 2 blocked  (Deployment web-b)
-   │     Gone.\u001b[2J\u000aForged.
-   └─ inner
-      │  The controller has not reported on this target yet.
-      └─ Balancer shop/inner  6/6 ready  Balanced
-         └─ c    no replicas
-               Its share is 0.
+├─ a      ██▓▓░  2 ready, 2 stand-in, 1 starting
+│     Stands in for b.
+├─ b      ▒××    1 leaving, 2 blocked  (Deployment web-b)
+│     Gone.\u001b[2J\u000aForged.
+└─ inner
+   │  The controller has not reported on this target yet.
+   └─ Balancer shop/inner  6/6 ready  Balanced
+      └─ c    no replicas
+            Its share is 0.
 
 █ ready  ▓ stand-in  ▒ leaving  ░ starting  × blocked
 `
@@ -83,13 +95,13 @@ func TestTree(t *testing.T) {
 func TestSelection(t *testing.T) {
 	web := balancer("web", "a")
 	snapshot := live.Snapshot{
-		Spreads:   []*v1alpha1.Spread{spreadOver(web)},
-		Balancers: []*v1alpha1.Balancer{balancer("outer", "Spread/web"), balancer("ping", "Balancer/pong"), balancer("pong", "Balancer/ping"), web},
+		Spreads:   []*v1alpha1.Spread{spread("web")},
+		Balancers: []*v1alpha1.Balancer{balancer("outer", "web"), balancer("ping", "Balancer/pong"), balancer("pong", "Balancer/ping"), web},
 	}
 	for argument, want := range map[string][]string{
-		"outer":                          {"Balancer shop/outer", "Spread shop/web", "Balancer shop/web"},
+		"outer":                          {"Balancer shop/outer", "Spread shop/web"},
 		"web":                            {"Spread shop/web", "Balancer shop/web"},
-		"Spreads/web":                    {"Spread shop/web", "Balancer shop/web"},
+		"Spreads/web":                    {"Spread shop/web"},
 		"balancer.balancer.x-k8s.io/web": {"Balancer shop/web"},
 		"pong":                           {"Balancer shop/pong", "Balancer shop/ping"},
 		"spread/outer":                   nil,
@@ -127,7 +139,7 @@ func TestSettled(t *testing.T) {
 		},
 	} {
 		b := balancer("web", "a")
-		s := spreadOver(b)
+		s := spread("web")
 		change(s, b)
 		var got string
 		if err := errors.Join(newForest(live.Snapshot{Balancers: []*v1alpha1.Balancer{b}, Spreads: []*v1alpha1.Spread{s}}, selection{}).unsettled()...); err != nil {
