@@ -63,7 +63,14 @@ func (s *scenario) overQuota(name string) fixture.DeploymentBuilder {
 	deployment := fixture.Deployment(name).Pod(func(pod *corev1.PodSpec) {
 		pod.Containers[0].Resources.Limits = corev1.ResourceList{"example.com/gpu": resource.MustParse("1")}
 	})
-	// Admission has a cache of its own, so the quota's status does not show that it is in force.
+	s.waitQuotaRefuses(deployment)
+	return deployment
+}
+
+// waitQuotaRefuses tries a pod. Admission has a cache of its own, so a quota's status does not show
+// that it is in force.
+func (s *scenario) waitQuotaRefuses(deployment fixture.DeploymentBuilder) {
+	s.t.Helper()
 	pod := &corev1.Pod{ObjectMeta: deployment.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	eventually(s.t, func() error {
 		_, err := s.Client.CoreV1().Pods(s.namespace).Create(s.ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -72,7 +79,6 @@ func (s *scenario) overQuota(name string) fixture.DeploymentBuilder {
 		}
 		return nil
 	})
-	return deployment
 }
 
 // quickUnreadyFallback also acts within a second on pods that are no longer Ready.

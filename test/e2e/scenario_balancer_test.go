@@ -68,6 +68,9 @@ func hasCondition[R ~string](conditionType string, status metav1.ConditionStatus
 var (
 	isBalanced = hasCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonBalanced)
 	isCovered  = hasCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonCovered)
+	// isSettled is either of the two.
+	isSettled  = hasCondition(v1alpha1.ConditionReady, metav1.ConditionTrue, "")
+	isDegraded = hasCondition(v1alpha1.ConditionDegraded, metav1.ConditionTrue, "")
 )
 
 // hasReplicas checks status.replicas.

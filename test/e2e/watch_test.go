@@ -165,3 +165,22 @@ func (r scaleRecording) requireOnePeak(name string, peak int32) {
 		r.s.t.Fatalf("%s was scaled %v, want one rise to %d and at most one fall", name, sizes, peak)
 	}
 }
+
+// requireCalm fails if a Deployment went up, down and up again, each time by more than a probe.
+func (r scaleRecording) requireCalm(names ...string) {
+	r.s.t.Helper()
+	for _, name := range names {
+		sizes := r.sizes(name)
+		swings, direction, extreme := 0, int32(1), sizes[0]
+		for _, size := range sizes {
+			if change := (size - extreme) * direction; change > 1 {
+				swings, direction, extreme = swings+1, -direction, size
+			} else if change < 0 {
+				extreme = size
+			}
+		}
+		if swings >= 3 {
+			r.s.t.Errorf("%s was scaled up, down and up again: %v", name, sizes)
+		}
+	}
+}

@@ -29,6 +29,7 @@ type MetricsServer struct {
 
 	mutex    sync.Mutex
 	cpu      map[string]int64
+	memory   map[string]int64
 	external map[externalMetric]int64
 	reads    map[string]int
 }
@@ -38,7 +39,7 @@ type externalMetric struct{ namespace, name string }
 // StartMetricsServer starts the server and registers it with the API server. Close it after the
 // cluster has stopped: an aggregated API that is down holds up the deletion of namespaces.
 func (c *Cluster) StartMetricsServer(ctx context.Context) (*MetricsServer, error) {
-	m := &MetricsServer{cluster: c, cpu: map[string]int64{}, external: map[externalMetric]int64{}, reads: map[string]int{}}
+	m := &MetricsServer{cluster: c, cpu: map[string]int64{}, memory: map[string]int64{}, external: map[externalMetric]int64{}, reads: map[string]int{}}
 	pods, external := resourcemetrics.SchemeGroupVersion, externalmetrics.SchemeGroupVersion
 	mux := http.NewServeMux()
 	mux.Handle("GET /apis/"+pods.String(), discovery(pods, "pods", "PodMetrics"))
@@ -94,6 +95,13 @@ func (m *MetricsServer) SetCPULoad(namespace string, millicores int64) {
 	m.cpu[namespace] = millicores
 }
 
+// SetPodMemory sets the bytes that each running pod of a namespace uses, however many there are.
+func (m *MetricsServer) SetPodMemory(namespace string, bytes int64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.memory[namespace] = bytes
+}
+
 // SetExternal sets the value of an external metric in a namespace.
 func (m *MetricsServer) SetExternal(namespace, name string, value int64) {
 	m.mutex.Lock()
@@ -137,8 +145,11 @@ func (m *MetricsServer) podMetrics(request *http.Request) (any, error) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name},
 			Timestamp:  metav1.Now(),
 			Containers: []resourcemetrics.ContainerMetrics{{
-				Name:  pod.Spec.Containers[0].Name,
-				Usage: corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(millicores, resource.DecimalSI)},
+				Name: pod.Spec.Containers[0].Name,
+				Usage: corev1.ResourceList{
+					corev1.ResourceCPU:    *resource.NewMilliQuantity(millicores, resource.DecimalSI),
+					corev1.ResourceMemory: *resource.NewQuantity(m.memory[namespace], resource.BinarySI),
+				},
 			}},
 		})
 	}
