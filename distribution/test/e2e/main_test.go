@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 func runWithCluster(ctx context.Context, m *testing.M) (err error) {
 	cluster, err = harness.Start(ctx, harness.Options{
-		Controllers: []string{"deployment-controller", "replicaset-controller"},
+		Controllers: []string{"deployment-controller", "disruption-controller", "replicaset-controller"},
 		Zones:       []harness.ZoneOptions{{Name: steadyZone}},
 		Audit:       true,
 	})
