@@ -121,7 +121,8 @@ linters:
           deny: *each-other
         pure-steps:
           files:
-            - "**/pkg/controllers/balancer/{observe,place,step,plan}/*.go"
+            - "**/internal/{core,core/place,conditions}/*.go"
+            - "${config-path}/internal/plan/*.go"
             - "!$test"
           list-mode: lax
           deny:

@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 const (
@@ -42,13 +42,13 @@ func (p *pass) apply(ctx context.Context, writes []plan.Write, observed []plan.W
 	// Refused writes go out together, or the first target to relent would stand in for the rest.
 	due := slices.ContainsFunc(writes, func(write plan.Write) bool {
 		refusal := p.targets[write.Target].refusal
-		return refusal == nil || refusal.to != write.To || !time.Now().Before(refusal.retryAt)
+		return refusal == nil || refusal.to != write.To || !p.clock.Now().Before(refusal.retryAt)
 	})
 	for _, write := range writes {
 		wanted[write.Target] = true
 		switch {
 		case !due:
-			p.syncs.AddAfter(p.name, time.Until(p.targets[write.Target].refusal.retryAt))
+			p.syncs.AddAfter(p.name, p.targets[write.Target].refusal.retryAt.Sub(p.clock.Now()))
 		case write.To > write.From:
 			growth = append(growth, write)
 		default:
@@ -114,7 +114,7 @@ func (p *pass) enter(ctx context.Context, write plan.Write, outcome error, w *pl
 		if problem.Passing {
 			delay = min(delay, maxPassingDelay)
 		}
-		t.refusal = &refusal{detail: problem.Detail, to: write.To, delay: delay, retryAt: time.Now().Add(delay)}
+		t.refusal = &refusal{detail: problem.Detail, to: write.To, delay: delay, retryAt: p.clock.Now().Add(delay)}
 		w.Problem, w.ProblemDetail = problem.Reason, problem.Detail
 		p.syncs.AddAfter(p.name, delay)
 		return nil

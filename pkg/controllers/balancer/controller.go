@@ -18,11 +18,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/balancermanager/balancer-manager/internal/nodes"
+	"github.com/balancermanager/balancer-manager/internal/podindex"
 	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/internal/workers"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/podindex"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
 )
@@ -39,11 +40,11 @@ type controller struct {
 	balancers   *store.Store
 	workloads   *workloads.Cache
 	pods        *podindex.Index
-	nodes       *nodeStates
+	nodes       *nodes.Tracker
 	autoscalers cache.TypedIndexer[*autoscalingv2.HorizontalPodAutoscaler]
 	budgets     policylisters.PodDisruptionBudgetLister
 
-	podsSynced, nodesSynced, budgetsSynced cache.DoneChecker
+	podsSynced, budgetsSynced cache.DoneChecker
 
 	// running is false on a standby, whose queue would only ever grow.
 	running  atomic.Bool
@@ -54,7 +55,7 @@ type controller struct {
 }
 
 func newController(controllerContext app.ControllerContext, opts *options) (*controller, error) {
-	signals, err := opts.signals()
+	signals, err := opts.nodeSignals.Signals()
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 		return nil, fmt.Errorf("making clients: %w", err)
 	}
 
-	c := &controller{concurrency: opts.concurrency, clock: clock.RealClock{}, kube: clients.Kube, nodes: newNodeStates(signals)}
+	c := &controller{concurrency: opts.concurrency, clock: clock.RealClock{}, kube: clients.Kube}
 	c.syncs = workers.New("balancer", c.clock, c.sync)
 	c.definitions = mirror.NewDefinitions(clients.Metadata, opts.pollPeriod())
 	c.workloads = workloads.NewCache(clients, c.definitions, opts.pollPeriod(), c)
@@ -76,6 +77,10 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 		return nil, err
 	}
 	c.reporter = c.newReporter()
+	c.nodes, err = nodes.Track(controllerContext.InformerFactory.Core().V1().Nodes(), c.kube.CoreV1().Nodes(), signals, c.enqueueWithPodsOn)
+	if err != nil {
+		return nil, err
+	}
 	return c, c.watchShared(controllerContext.InformerFactory)
 }
 
@@ -95,7 +100,7 @@ func (c *controller) Run(ctx context.Context) error {
 	}
 	patient, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if !cache.WaitFor(patient, "", c.nodesSynced, c.budgetsSynced) && ctx.Err() == nil {
+	if !cache.WaitFor(patient, "", c.nodes.Synced(), c.budgetsSynced) && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(nil, "Nodes or disruption budgets cannot be listed, and go unseen until they can")
 	}
 	c.running.Store(true)

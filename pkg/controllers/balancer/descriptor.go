@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/controller-manager/app"
 
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/observe"
+	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 )
 
@@ -38,20 +38,18 @@ func Descriptor() registry.Descriptor {
 type options struct {
 	concurrency            int
 	reprocessPeriodSeconds int32
-	nodeSignals            []string
+	nodeSignals            nodes.Options
 }
 
 func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrency, "concurrency", o.concurrency, "How many Balancers are synced at once.")
 	flags.Int32Var(&o.reprocessPeriodSeconds, "reprocess-period-sec", o.reprocessPeriodSeconds,
 		"How often, in seconds, to poll the targets of a kind that may not be watched. Nothing else is polled.")
-	flags.StringArrayVar(&o.nodeSignals, "node-signal", o.nodeSignals,
-		"A mark on a node that is going, besides the built-in ones, as CLASS:SOURCE:KEY[=VALUE]. "+
-			"CLASS is down, notice or drain, and SOURCE is taint, label or condition. May be repeated.")
+	o.nodeSignals.AddFlags(flags)
 }
 
 func (o *options) Validate() error {
-	_, err := o.signals()
+	_, err := o.nodeSignals.Signals()
 	if o.concurrency < 1 {
 		err = errors.Join(err, fmt.Errorf("--concurrency is %d, and must be at least 1", o.concurrency))
 	}
@@ -63,16 +61,4 @@ func (o *options) Validate() error {
 
 func (o *options) pollPeriod() time.Duration {
 	return time.Duration(o.reprocessPeriodSeconds) * time.Second
-}
-
-func (o *options) signals() ([]observe.Signal, error) {
-	signals := observe.DefaultSignals()
-	for _, text := range o.nodeSignals {
-		signal, err := observe.ParseSignal(text)
-		if err != nil {
-			return nil, fmt.Errorf("--node-signal: %w", err)
-		}
-		signals = append(signals, signal)
-	}
-	return signals, nil
 }

@@ -45,11 +45,6 @@ func (c *controller) watchShared(factory informers.SharedInformerFactory) error 
 			}
 		},
 	})
-	nodes, nodeErr := factory.Core().V1().Nodes().TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
-		AddFunc:    c.nodeChanged,
-		UpdateFunc: func(_, after *corev1.Node) { c.nodeChanged(after) },
-		DeleteFunc: func(deleted cache.DeletedObject[*corev1.Node]) { c.nodeDeleted(deleted.GetName()) },
-	})
 
 	autoscalers := factory.Autoscaling().V2().HorizontalPodAutoscalers().TypedInformer()
 	indexErr := autoscalers.AddTypedIndexers(cache.TypedIndexers[autoscaler]{
@@ -72,18 +67,18 @@ func (c *controller) watchShared(factory informers.SharedInformerFactory) error 
 
 	budgets := factory.Policy().V1().PodDisruptionBudgets()
 	budgetHandler, budgetErr := budgets.TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[budget]{
-		AddFunc: func(added budget) { c.enqueueProbing(added.Namespace) },
+		AddFunc: func(added budget) { c.enqueueWithFaults(added.Namespace) },
 		UpdateFunc: func(before, after budget) {
 			if before.Generation != after.Generation {
-				c.enqueueProbing(after.Namespace)
+				c.enqueueWithFaults(after.Namespace)
 			}
 		},
-		DeleteFunc: func(deleted cache.DeletedObject[budget]) { c.enqueueProbing(deleted.GetNamespace()) },
+		DeleteFunc: func(deleted cache.DeletedObject[budget]) { c.enqueueWithFaults(deleted.GetNamespace()) },
 	})
-	if err := errors.Join(podErr, nodeErr, indexErr, autoscalerErr, budgetErr); err != nil {
+	if err := errors.Join(podErr, indexErr, autoscalerErr, budgetErr); err != nil {
 		return err
 	}
-	c.podsSynced, c.nodesSynced = pods.HasSyncedChecker(), nodes.HasSyncedChecker()
+	c.podsSynced = pods.HasSyncedChecker()
 	c.autoscalers = autoscalers.GetTypedIndexer()
 	c.budgets, c.budgetsSynced = budgets.Lister(), budgetHandler.HasSyncedChecker()
 	return nil
@@ -107,21 +102,10 @@ func (c *controller) enqueueForPodChange(name cache.ObjectName) {
 	c.syncs.AddAfter(name, podChangeDelay)
 }
 
-func (c *controller) enqueueProbing(namespace string) {
+func (c *controller) enqueueWithFaults(namespace string) {
 	if c.running.Load() {
-		c.enqueue(c.balancers.Select(func(b *store.Balancer) bool { return b.Namespace == namespace && probing(&b.Status) }))
+		c.enqueue(c.balancers.Select(func(b *store.Balancer) bool { return b.Namespace == namespace && hasFault(&b.Status) }))
 	}
-}
-
-func (c *controller) nodeChanged(node *corev1.Node) {
-	if c.nodes.put(node) {
-		c.enqueueWithPodsOn(node.Name)
-	}
-}
-
-func (c *controller) nodeDeleted(name string) {
-	c.nodes.remove(name, c.pods.Occupied)
-	c.enqueueWithPodsOn(name)
 }
 
 func (c *controller) enqueueWithPodsOn(node string) { c.enqueue(c.pods.OwnersOn(node)) }

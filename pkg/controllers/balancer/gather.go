@@ -7,27 +7,28 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/observe"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // removalOrders holds the kinds whose controllers are known not to remove pods at random.
-var removalOrders = map[workloads.Kind]observe.RemovalOrder{
-	workloads.Deployment:            observe.UnreadyFirstInRevision,
-	workloads.ReplicaSet:            observe.UnreadyFirst,
-	workloads.ReplicationController: observe.UnreadyFirst,
-	workloads.StatefulSet:           observe.HighestOrdinalFirst,
-	workloads.Balancer:              observe.UnreadyFirst,
-	workloads.Spread:                observe.UnreadyFirst,
+var removalOrders = map[workloads.Kind]core.RemovalOrder{
+	workloads.Deployment:            core.UnreadyFirstInRevision,
+	workloads.ReplicaSet:            core.UnreadyFirst,
+	workloads.ReplicationController: core.UnreadyFirst,
+	workloads.StatefulSet:           core.HighestOrdinalFirst,
+	workloads.Balancer:              core.UnreadyFirst,
+	workloads.Spread:                core.UnreadyFirst,
 }
 
 // gather takes a decision's input from the caches. Unread holds the failed reads of single
@@ -55,8 +56,21 @@ func (p *pass) gather(ctx context.Context) (input plan.Input, unread, err error)
 	for i, t := range p.targets {
 		p.gatherPods(t, &input.Workloads[i], claimed)
 	}
+	for i, t := range p.targets {
+		if t.unconfirmed {
+			p.confirmPods(ctx, i, input.Workloads)
+		}
+	}
 	// The queries stand by now, so any later change of a node queues another sync.
-	input.Nodes = p.nodes.snapshot()
+	input.Nodes = p.nodes.States(ctx, func(yield func(string) bool) {
+		for i := range input.Workloads {
+			for _, pod := range input.Workloads[i].Pods {
+				if !yield(pod.Node) {
+					return
+				}
+			}
+		}
+	})
 	return input, unread, nil
 }
 
@@ -76,6 +90,7 @@ func (p *pass) gatherScale(ctx context.Context, t *targetState, w *plan.Workload
 	w.Replicas, w.ReportedReplicas = int64(scale.Replicas), int64(scale.StatusReplicas)
 	w.Removal, w.FirstOrdinal = removalOrders[workloads.KindOf(t.key.WorkloadID)], int64(scale.FirstOrdinal)
 	w.Outdated, w.ReplacesAtOnce = scale.Outdated, scale.ReplacesAtOnce
+	w.MinReady = time.Duration(scale.MinReadySeconds) * time.Second
 	if hpas, _ := p.autoscalers.ByTypedIndex(byWorkload, t.key.String()); len(hpas) > 0 {
 		w.Autoscaler = slices.MinFunc(hpas, func(a, b autoscaler) int { return cmp.Compare(a.Name, b.Name) }).Name
 	}
@@ -86,6 +101,7 @@ func (p *pass) gatherScale(ctx context.Context, t *targetState, w *plan.Workload
 			return &workloads.Problem{Reason: v1alpha1.TargetUnreadable, Detail: "that Balancer has no spec.replicas yet"}
 		}
 		selector = gatherInner(inner, w)
+		w.MinReady = p.longestMinReady(ctx, inner, sets.New[types.UID]())
 	}
 	followErr := t.follow(p.pods, p.name, selector)
 	w.NoSelector = t.pods == nil
@@ -121,7 +137,7 @@ func (p *pass) innerBalancer(key workloads.Key) *store.Balancer {
 // gatherInner notes what a Balancer does for itself, and returns its selector, which its scale
 // lacks until its status is first written.
 func gatherInner(inner *store.Balancer, w *plan.Workload) string {
-	w.CoversItself = inner.Spec.Policy.Fallback != nil && !inner.Spec.Suspend && !plan.IsHalted(&inner.Status)
+	w.CoversItself = inner.Spec.Policy.Fallback != nil && !inner.Spec.Suspend && !inner.Status.Halted
 	if status := &inner.Status; status.UnplacedReplicas > 0 {
 		w.Uncovered = max(0, w.Replicas-int64(status.DesiredReplicas-status.UnplacedReplicas))
 	}
@@ -130,6 +146,22 @@ func gatherInner(inner *store.Balancer, w *plan.Workload) string {
 		return ""
 	}
 	return selector.String()
+}
+
+// longestMinReady returns the longest minReadySeconds of the workloads below a Balancer.
+func (p *pass) longestMinReady(ctx context.Context, b *store.Balancer, visited sets.Set[types.UID]) (longest time.Duration) {
+	visited.Insert(b.UID)
+	for _, key := range b.Workloads() {
+		if inner := p.innerBalancer(key); inner == nil {
+			// That Balancer reports a workload that cannot be read.
+			if scale, _ := p.workloads.Get(ctx, key); scale != nil {
+				longest = max(longest, time.Duration(scale.MinReadySeconds)*time.Second)
+			}
+		} else if !visited.Has(inner.UID) {
+			longest = max(longest, p.longestMinReady(ctx, inner, visited))
+		}
+	}
+	return longest
 }
 
 // gatherPods finds a target's pods. Claimed keeps a pod that two selectors match from counting twice.
@@ -154,7 +186,7 @@ func (p *pass) gatherPods(t *targetState, w *plan.Workload, claimed sets.Set[typ
 }
 
 // belongsTo rules out the pods that a workload's selector matches, but that it does not control.
-func (p *pass) belongsTo(pod *observe.Pod, key workloads.Key) bool {
+func (p *pass) belongsTo(pod *core.Pod, key workloads.Key) bool {
 	owner := pod.Owner
 	switch workloads.KindOf(key.WorkloadID) {
 	case workloads.Deployment:
@@ -168,31 +200,4 @@ func (p *pass) belongsTo(pod *observe.Pod, key workloads.Key) bool {
 		return owner.Name == key.Name && strings.EqualFold(owner.Kind, key.Kind)
 	}
 	return true
-}
-
-// readFreshPods reads the pods of the doubted targets from the API server.
-func (p *pass) readFreshPods(ctx context.Context, doubts []int, observed []plan.Workload) error {
-	for _, i := range doubts {
-		t, w := p.targets[i], &observed[i]
-		w.Fresh = true
-		if t.pods == nil {
-			continue
-		}
-		list, err := p.kube.CoreV1().Pods(p.name.Namespace).List(ctx, metav1.ListOptions{LabelSelector: t.selector})
-		if err != nil {
-			return fmt.Errorf("reading the pods of target %q: %w", p.balancer.Spec.Targets[i].Name, err)
-		}
-		elsewhere := sets.New[types.UID]()
-		for _, other := range observed[:i] {
-			for _, pod := range other.Pods {
-				elsewhere.Insert(pod.UID)
-			}
-		}
-		for j := range list.Items {
-			if pod := p.pods.Summarise(&list.Items[j]); p.belongsTo(&pod, t.key) && !elsewhere.Has(pod.UID) {
-				w.FreshPods = append(w.FreshPods, &pod)
-			}
-		}
-	}
-	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 func (c *controller) newReporter() *report.Writer[*store.Balancer, v1alpha1.BalancerStatus] {
@@ -26,7 +25,7 @@ func (c *controller) newReporter() *report.Writer[*store.Balancer, v1alpha1.Bala
 func summarize(b *store.Balancer, status v1alpha1.BalancerStatus) report.Summary {
 	summary := report.Summary{
 		ObservedGeneration: status.ObservedGeneration,
-		Halted:             plan.IsHalted(&status),
+		Halted:             status.Halted,
 		DesiredReplicas:    status.DesiredReplicas,
 		ReadyReplicas:      status.ReadyReplicas,
 		UnplacedReplicas:   status.UnplacedReplicas,

@@ -9,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/plan"
+	"github.com/balancermanager/balancer-manager/internal/podindex"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/podindex"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // state is what the syncs of one Balancer share. Only the worker that has its key touches it. It
@@ -38,6 +38,8 @@ type targetState struct {
 	selector string
 	pods     *podindex.Query
 	refusal  *refusal
+	// unconfirmed is set from a failed list of its pods until one succeeds.
+	unconfirmed bool
 	// otherWriter was looked up after the edit at otherWriterAsOf.
 	otherWriter     string
 	otherWriterAsOf time.Time
@@ -50,7 +52,7 @@ func (c *controller) stateOf(b *store.Balancer) *state {
 	s, _ := held.(*state)
 	if s == nil || s.uid != b.UID {
 		c.forget(name)
-		s = &state{uid: b.UID, generation: -1, memory: plan.Recall(&b.Status, time.Now())}
+		s = &state{uid: b.UID, generation: -1, memory: plan.Recall(&b.Status, c.clock.Now())}
 		c.states.Store(name, s)
 	}
 	if s.generation != b.Generation {
@@ -85,8 +87,8 @@ func (s *state) readSpec(b *store.Balancer) {
 
 	if first && b.Status.ObservedGeneration == b.Generation && len(b.Status.Targets) == len(s.targets) {
 		for i, status := range b.Status.Targets {
-			if status.Reason == v1alpha1.TargetWriteRefused {
-				s.targets[i].refusal = &refusal{detail: status.Message}
+			if fault := status.History.Fault; fault != nil && !fault.Recovering && fault.Cause == v1alpha1.TargetWriteRefused {
+				s.targets[i].refusal = &refusal{detail: "the API server refused the last attempt to scale it"}
 			}
 		}
 	}

@@ -3,16 +3,17 @@ package balancer
 import (
 	"context"
 	"errors"
-	"time"
+	"slices"
 
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // pass is one sync of one Balancer.
@@ -51,7 +52,7 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 }
 
 func (p *pass) halt(reason, message string) {
-	p.memory = p.memory.Halted(&p.balancer.Balancer, reason, message, time.Now())
+	p.memory = p.memory.Halted(&p.balancer.Balancer, reason, message, p.clock.Now())
 }
 
 func (p *pass) balance(ctx context.Context) error {
@@ -59,37 +60,39 @@ func (p *pass) balance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	decision, err := p.decide(ctx, &input)
-	if err != nil {
-		return err
-	}
-	klog.FromContext(ctx).V(4).Info("Decided", "balancer", p.name, "replicas", *p.balancer.Spec.Replicas, "writes", len(decision.Writes))
-
+	decision := p.decide(ctx, &input)
 	applied, err := p.apply(ctx, decision.Writes, input.Workloads)
 	if applied {
 		// Deciding again starts the new replicas' timers, and gives a status that has the writes.
-		var again error
-		decision, again = p.decide(ctx, &input)
-		err = errors.Join(err, again)
+		decision = p.decide(ctx, &input)
 	}
 	if !decision.Next.IsZero() {
-		p.syncs.AddAfter(p.name, time.Until(decision.Next))
+		p.syncs.AddAfter(p.name, decision.Next.Sub(p.clock.Now()))
+	}
+	if slices.ContainsFunc(p.targets, func(t *targetState) bool { return t.unconfirmed }) {
+		p.syncs.AddAfter(p.name, relistDelay)
 	}
 	return errors.Join(err, unread)
 }
 
 // decide makes a decision, with whatever reads it calls for, and remembers it.
-func (p *pass) decide(ctx context.Context, input *plan.Input) (plan.Decision, error) {
-	input.Memory, input.Now = p.memory, time.Now()
+func (p *pass) decide(ctx context.Context, input *plan.Input) plan.Decision {
+	input.Memory, input.Now, input.Budgeted = p.memory, p.clock.Now(), p.budgeted()
+	logged := func(in core.Input) core.Decision {
+		decision := core.Decide(in)
+		if log := klog.FromContext(ctx).V(4); log.Enabled() {
+			log.Info("Decided", "balancer", p.name, "input", core.Describe(&in, &decision))
+		}
+		return decision
+	}
 	for {
-		input.DrainNeedsBudget = p.drainNeedsBudget(input)
-		decision := plan.Decide(*input)
-		if err := p.readFreshPods(ctx, decision.Doubts, input.Workloads); err != nil {
-			return plan.Decision{}, err
+		decision := plan.Decide(logged, *input)
+		for _, i := range decision.Doubts {
+			p.confirmPods(ctx, i, input.Workloads)
 		}
 		if len(decision.Doubts) == 0 && !p.nameOtherWriters(ctx, decision, input.Workloads) {
 			p.memory = decision.Memory
-			return decision, nil
+			return decision
 		}
 	}
 }

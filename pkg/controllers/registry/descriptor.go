@@ -33,10 +33,17 @@ type Descriptor struct {
 
 // Options are a controller's own settings. They start out holding their defaults.
 type Options interface {
-	// AddFlags defines the flags. A name that the host or another controller has is an error at start.
+	// AddFlags defines the flags. A name that the host or another controller has is an error at start,
+	// unless both values are a [SharedValue].
 	AddFlags(flags *pflag.FlagSet)
 	// Validate is called only if the controller is enabled, before it is built.
 	Validate() error
+}
+
+// SharedValue is the value of a flag that several controllers define. The host sets each of theirs.
+type SharedValue interface {
+	pflag.Value
+	Shared()
 }
 
 // Constructor builds a controller on every replica, before the election. It asks for shared

@@ -86,10 +86,23 @@ func (r *Registry) names() string {
 // AddFlags adds a section for each controller that has options. A flag that is in two sections is
 // an error: pflag would drop the second in silence, and its setting would have no effect.
 func (r *Registry) AddFlags(sections *cliflag.NamedFlagSets) error {
+	shared := map[string]*pflag.Flag{}
 	for _, d := range r.descriptors {
-		if d.Options != nil {
-			d.Options.AddFlags(sections.FlagSet(d.Name))
+		if d.Options == nil {
+			continue
 		}
+		own, section := pflag.NewFlagSet(d.Name, pflag.ContinueOnError), sections.FlagSet(d.Name)
+		d.Options.AddFlags(own)
+		own.VisitAll(func(flag *pflag.Flag) {
+			_, isShared := flag.Value.(SharedValue)
+			if first := shared[flag.Name]; isShared && first != nil {
+				first.Value = bothValues{first.Value, flag.Value}
+				return
+			}
+			if section.AddFlag(flag); isShared {
+				shared[flag.Name] = flag
+			}
+		})
 	}
 
 	var errs []error
@@ -106,3 +119,11 @@ func (r *Registry) AddFlags(sections *cliflag.NamedFlagSets) error {
 	}
 	return errors.Join(errs...)
 }
+
+// bothValues sets two values from one flag.
+type bothValues struct {
+	pflag.Value
+	second pflag.Value
+}
+
+func (b bothValues) Set(text string) error { return errors.Join(b.Value.Set(text), b.second.Set(text)) }

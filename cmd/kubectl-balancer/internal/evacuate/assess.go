@@ -9,8 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // claim is a Balancer's hold on a workload.

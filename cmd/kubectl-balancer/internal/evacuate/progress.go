@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // update recounts the pods of each Balancer that has changed. It trusts no count in a status, which

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	controllerplan "github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	controllerplan "github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // maxCells bounds the result: the totals times the targets, over all plans.

@@ -80,8 +80,8 @@ spec:
                         - type: integer
                         - type: string
                         description: |-
-                          maxProbes is how many blocked replicas a target keeps once their stand-ins are Ready. They
-                          ask the node autoscaler for capacity, and show when the target has recovered. A percentage
+                          maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
+                          They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
                           is of the blocked replicas, and rounds up. The default is 1.
                         maxLength: 11
                         x-kubernetes-int-or-string: true
@@ -92,8 +92,9 @@ spec:
                           rule: 'type(self) == int ? self >= 1 && self <= 2147483647
                             : self.matches(''^(100|[1-9][0-9]?)%$'')'
                       onDrain:
-                        description: onDrain also starts stand-ins for pods on nodes
-                          that are cordoned or being drained.
+                        description: |-
+                          onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
+                          start only when the scheduler refuses a pod of the same target.
                         type: boolean
                       stabilizationSeconds:
                         description: |-
@@ -104,30 +105,29 @@ spec:
                         minimum: 0
                         type: integer
                       startupTimeoutSeconds:
-                        description: startupTimeoutSeconds is how long a replica may
-                          take to get a pod that is Ready.
+                        default: 600
+                        description: |-
+                          startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
+                          schedule it included. The default is 600.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       unreadyTimeoutSeconds:
                         description: |-
-                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. The default is the
-                          lesser of 30 and startupTimeoutSeconds.
+                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
+                          up until it has stayed Ready for 30 seconds. The default is 30.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       unschedulableTimeoutSeconds:
-                        description: |-
-                          unschedulableTimeoutSeconds is how long the scheduler may refuse a pod. The default is
-                          startupTimeoutSeconds, which also bounds it.
+                        description: unschedulableTimeoutSeconds is how long the scheduler
+                          may refuse a pod. The default is 120.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                    required:
-                    - startupTimeoutSeconds
                     type: object
                   policyName:
                     description: policyName is priority, proportional or tiered.
@@ -501,6 +501,11 @@ spec:
                   budget that probes use up.
                 format: date-time
                 type: string
+              halted:
+                description: |-
+                  halted is set while no target is scaled because the spec cannot be acted on. The counts are
+                  then those of before. The condition Balancing says why.
+                type: boolean
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
                   this status answers.
@@ -539,6 +544,10 @@ spec:
                       description: history holds the controller's timers, so that
                         a new leader goes on where the old one stopped.
                       properties:
+                        carrying:
+                          description: carrying is set while the target keeps replicas
+                            because their successors are not available.
+                          type: boolean
                         edits:
                           description: |-
                             edits counts recent changes that others made to the workload's replicas. They set the
@@ -573,15 +582,16 @@ spec:
                           - last
                           type: object
                         fault:
-                          description: fault is set from when a target fails until
-                            it has recovered.
+                          description: fault is set while some of the target's replicas
+                            need stand-ins.
                           properties:
                             cause:
                               description: cause is why the target failed.
                               type: string
                             recovering:
-                              description: recovering is set once a probe has turned
-                                Ready, and the target is given its share again.
+                              description: |-
+                                recovering is set while the target has its share: when only a few of its pods do not work,
+                                or on its way back from a failure.
                               type: boolean
                             since:
                               description: since is when it failed.
@@ -589,7 +599,7 @@ spec:
                               type: string
                             workingReplicas:
                               description: workingReplicas is how many replicas the
-                                target is relied on for.
+                                target is trusted with.
                               format: int32
                               type: integer
                           required:

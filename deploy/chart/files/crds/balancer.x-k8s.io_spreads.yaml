@@ -79,8 +79,8 @@ spec:
                         - type: integer
                         - type: string
                         description: |-
-                          maxProbes is how many blocked replicas a target keeps once their stand-ins are Ready. They
-                          ask the node autoscaler for capacity, and show when the target has recovered. A percentage
+                          maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
+                          They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
                           is of the blocked replicas, and rounds up. The default is 1.
                         maxLength: 11
                         x-kubernetes-int-or-string: true
@@ -91,8 +91,9 @@ spec:
                           rule: 'type(self) == int ? self >= 1 && self <= 2147483647
                             : self.matches(''^(100|[1-9][0-9]?)%$'')'
                       onDrain:
-                        description: onDrain also starts stand-ins for pods on nodes
-                          that are cordoned or being drained.
+                        description: |-
+                          onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
+                          start only when the scheduler refuses a pod of the same target.
                         type: boolean
                       stabilizationSeconds:
                         description: |-
@@ -103,30 +104,29 @@ spec:
                         minimum: 0
                         type: integer
                       startupTimeoutSeconds:
-                        description: startupTimeoutSeconds is how long a replica may
-                          take to get a pod that is Ready.
+                        default: 600
+                        description: |-
+                          startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
+                          schedule it included. The default is 600.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       unreadyTimeoutSeconds:
                         description: |-
-                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. The default is the
-                          lesser of 30 and startupTimeoutSeconds.
+                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
+                          up until it has stayed Ready for 30 seconds. The default is 30.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       unschedulableTimeoutSeconds:
-                        description: |-
-                          unschedulableTimeoutSeconds is how long the scheduler may refuse a pod. The default is
-                          startupTimeoutSeconds, which also bounds it.
+                        description: unschedulableTimeoutSeconds is how long the scheduler
+                          may refuse a pod. The default is 120.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                    required:
-                    - startupTimeoutSeconds
                     type: object
                   policyName:
                     description: policyName is priority, proportional or tiered.

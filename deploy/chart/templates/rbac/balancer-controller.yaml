@@ -20,6 +20,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
   {{- range include "balancer-manager.targetKinds" . | fromYamlArray }}
   - apiGroups: [{{ .group | quote }}]
     resources: [{{ .resource }}]

@@ -28,6 +28,9 @@ const (
 	ReasonAdopting = "Adopting"
 	// ReasonOutdatedCRD means that the installed CRD cannot store the whole status.
 	ReasonOutdatedCRD = "OutdatedCRD"
+	// ReasonPodsUnreadable means that a target's pods cannot be listed. Targets still grow, but
+	// stand-ins stay.
+	ReasonPodsUnreadable = "PodsUnreadable"
 	// ReasonSelectorMismatch means that spec.selector misses some pods of a target.
 	ReasonSelectorMismatch = "SelectorMismatch"
 

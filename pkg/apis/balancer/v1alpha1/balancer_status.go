@@ -34,6 +34,11 @@ type BalancerStatus struct {
 	// +optional
 	Targets []TargetStatus `json:"targets,omitempty"`
 
+	// halted is set while no target is scaled because the spec cannot be acted on. The counts are
+	// then those of before. The condition Balancing says why.
+	// +optional
+	Halted bool `json:"halted,omitempty"`
+
 	// drainingSince is when a drain began to need the disruption budget that probes use up.
 	// +optional
 	DrainingSince *metav1.Time `json:"drainingSince,omitempty"`
@@ -110,9 +115,13 @@ type TargetHistory struct {
 	// +optional
 	UnavailableSince *metav1.Time `json:"unavailableSince,omitempty"`
 
-	// fault is set from when a target fails until it has recovered.
+	// fault is set while some of the target's replicas need stand-ins.
 	// +optional
 	Fault *Fault `json:"fault,omitempty"`
+
+	// carrying is set while the target keeps replicas because their successors are not available.
+	// +optional
+	Carrying bool `json:"carrying,omitempty"`
 
 	// failures counts the target's recent failures. They set the backoff before its next chance.
 	// +optional
@@ -152,10 +161,11 @@ type Fault struct {
 	// since is when it failed.
 	// +required
 	Since metav1.Time `json:"since"`
-	// workingReplicas is how many replicas the target is relied on for.
+	// workingReplicas is how many replicas the target is trusted with.
 	// +required
 	WorkingReplicas int32 `json:"workingReplicas"`
-	// recovering is set once a probe has turned Ready, and the target is given its share again.
+	// recovering is set while the target has its share: when only a few of its pods do not work,
+	// or on its way back from a failure.
 	// +optional
 	Recovering bool `json:"recovering,omitempty"`
 }

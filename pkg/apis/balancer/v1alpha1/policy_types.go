@@ -5,6 +5,14 @@ import "k8s.io/apimachinery/pkg/util/intstr"
 // MaxTiers is the most tiers that a policy can have.
 const MaxTiers = 16
 
+// The defaults of a [Fallback]. None depends on another field.
+const (
+	DefaultStartupTimeoutSeconds       = 600
+	DefaultUnschedulableTimeoutSeconds = 120
+	DefaultUnreadyTimeoutSeconds       = 30
+	DefaultStabilizationSeconds        = 30
+)
+
 // PolicyName selects a policy.
 //
 // +kubebuilder:validation:Enum=priority;proportional;tiered
@@ -99,21 +107,22 @@ type Tier struct {
 // Fallback says when a replica is blocked, so that another target stands in for it, and how its
 // own target gets it back.
 type Fallback struct {
-	// startupTimeoutSeconds is how long a replica may take to get a pod that is Ready.
+	// startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
+	// schedule it included. The default is 600.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
-	// +required
+	// +kubebuilder:default=600
+	// +optional
 	StartupTimeoutSeconds int32 `json:"startupTimeoutSeconds"`
 
-	// unschedulableTimeoutSeconds is how long the scheduler may refuse a pod. The default is
-	// startupTimeoutSeconds, which also bounds it.
+	// unschedulableTimeoutSeconds is how long the scheduler may refuse a pod. The default is 120.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	UnschedulableTimeoutSeconds *int32 `json:"unschedulableTimeoutSeconds,omitempty"`
 
-	// unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. The default is the
-	// lesser of 30 and startupTimeoutSeconds.
+	// unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
+	// up until it has stayed Ready for 30 seconds. The default is 30.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
@@ -126,8 +135,8 @@ type Fallback struct {
 	// +optional
 	StabilizationSeconds *int32 `json:"stabilizationSeconds,omitempty"`
 
-	// maxProbes is how many blocked replicas a target keeps once their stand-ins are Ready. They
-	// ask the node autoscaler for capacity, and show when the target has recovered. A percentage
+	// maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
+	// They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
 	// is of the blocked replicas, and rounds up. The default is 1.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=11
@@ -135,7 +144,8 @@ type Fallback struct {
 	// +optional
 	MaxProbes *intstr.IntOrString `json:"maxProbes,omitempty"`
 
-	// onDrain also starts stand-ins for pods on nodes that are cordoned or being drained.
+	// onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
+	// start only when the scheduler refuses a pod of the same target.
 	// +optional
 	OnDrain bool `json:"onDrain,omitempty"`
 }

@@ -6,9 +6,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 const valid = `

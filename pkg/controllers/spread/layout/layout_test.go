@@ -16,8 +16,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread/layout"
 )
 

@@ -1,0 +1,58 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// aimHealthy heads for the goal.
+func (d *decider) aimHealthy(t *target) (int64, why) {
+	switch {
+	case t.goal > t.share:
+		return t.goal, why{v1alpha1.TargetStandingIn, fmt.Sprintf("is standing in for %s with %s, beside its share of %d",
+			d.names(faulty), Count(t.goal-t.share, "replica"), t.share)}
+	case t.share == t.Max:
+		return t.goal, why{v1alpha1.TargetAtMaximum, fmt.Sprintf("has its maximum of %d", t.share)}
+	case t.share == t.Min && t.share > 0:
+		return t.goal, why{v1alpha1.TargetAtMinimum, fmt.Sprintf("has its minimum of %d", t.share)}
+	}
+	return t.goal, why{v1alpha1.TargetShare, fmt.Sprintf("has its share of %d", t.share)}
+}
+
+// aimImpaired heads for the goal, and keeps the lost replicas beside it: they may yet work.
+func (d *decider) aimImpaired(t *target) (int64, why) {
+	size := max(min(t.due, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
+	if failing := t.Blocked + t.Leaving; failing > 0 {
+		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
+	}
+	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered, and gets %d again; its stand-ins go as its pods stay Ready", size)}
+}
+
+// aimFailed heads for the replicas that work, and the probes.
+func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
+	because := why{t.cause, fmt.Sprintf("has %d of %s working, because %s", t.goal, Count(t.due, "replica"), describe(t.cause))}
+	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.due-t.goal), true)
+	switch failures := t.history.Failures; {
+	case probesAway:
+		probes = 0
+		because.message += "; its probe is away for now, to leave room in a disruption budget or a quota"
+	case t.returning() > 0 && Backoff(failures, freeFailures, failureBackoff) > 0:
+		because.message += fmt.Sprintf("; after %d failures in a row, its return is delayed", failures.Count)
+	}
+	size := t.withLeaving(t.goal) + probes
+	if t.Working > 0 {
+		// Removing blocked replicas is not worth a Ready pod, which it would cost a StatefulSet.
+		size = max(size, min(t.Replicas, t.survivors.sizeFor(t.survivors.ready)))
+	}
+	return max(t.Min, min(size, t.withLeaving(t.due))), because
+}
+
+// withLeaving adds the leaving pods to a size. A workload cannot tell them from those that stay,
+// so they can only go when all go.
+func (t *target) withLeaving(size int64) int64 {
+	if t.goal > 0 {
+		size += t.Leaving
+	}
+	return min(size, t.Max)
+}

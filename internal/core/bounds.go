@@ -1,0 +1,154 @@
+package core
+
+import (
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// strategy returns the most pods that may hold a node, and how far a move may take the available
+// ones below the replicas.
+func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
+	strategy := ptr.Deref(d.Strategy, v1alpha1.Strategy{})
+	surge := v1alpha1.Amount(strategy.MaxSurge, d.Replicas, d.Replicas, true)
+	maxUnavailable = v1alpha1.Amount(strategy.MaxUnavailable, 0, d.Replicas, false)
+	if surge == 0 && maxUnavailable == 0 {
+		// As in a Deployment, where percentages round to no way of moving.
+		maxUnavailable = 1
+	}
+	return max(d.Replicas+surge, d.total), maxUnavailable
+}
+
+// shareSurge makes the sizes fit under maxSurge together. Replicas that are counted on come first,
+// and those that are only tried get the rest. Each target may try one at the cost of a stand-in,
+// as far as maxUnavailable allows, or it could never be seen to recover.
+//
+// With 4 replicas that all crash and a maxSurge of 1, 3 of them go to make room for 4 stand-ins.
+func (d *decider) shareSurge() {
+	if !d.any(faulty) {
+		return
+	}
+	maxHolding, maxUnavailable := d.strategy()
+	room := max(0, maxHolding-d.sum(func(t *target) int64 { return max(0, t.firm()-t.nodeless()+t.freeTries()) }))
+	tries := make([]int64, len(d.targets))
+	for i, t := range d.targets {
+		if t.reachable() > t.firm()+t.freeTries() && t.freeTries() == 0 && room+maxUnavailable > 0 {
+			tries[i]++
+			room--
+		}
+	}
+	for i, t := range d.targets {
+		more := max(0, min(t.reachable()-t.firm()-t.freeTries()-tries[i], room))
+		room -= more
+		t.limitToSurge(t.firm() + t.freeTries() + tries[i] + more)
+	}
+	for _, t := range d.targets {
+		if standIns := min(t.size-t.share, -room); standIns > 0 && t.phase == Healthy {
+			t.limitToSurge(t.size - standIns)
+			room += standIns
+		}
+	}
+}
+
+// firm counts the replicas that are not merely tried.
+func (t *target) firm() int64 {
+	if t.frozen() {
+		return t.Replicas
+	}
+	return min(t.size, max(t.Min, t.goal+t.Leaving))
+}
+
+// freeTries counts the tried replicas that hold no node.
+func (t *target) freeTries() int64 { return min(t.nodeless(), t.Blocked, t.reachable()-t.firm()) }
+
+// bounded lets targets grow only into the room that the pods of this moment leave under maxSurge.
+func (d *decider) bounded() {
+	maxHolding, _ := d.strategy()
+	// Growth up to the total is neither a stand-in nor a move, so a rollout's surge does not hold it up.
+	room := max(maxHolding-d.sum((*target).holding), d.total-d.sum(func(t *target) int64 { return t.Replicas + t.lingering() }))
+	granted := make([]int64, len(d.targets))
+	for i, t := range d.targets {
+		t.size = t.reachable()
+		granted[i] = max(t.Replicas, min(t.Min, t.size))
+		room -= granted[i] - t.Replicas
+	}
+	for _, claim := range []func(*target) int64{(*target).firm, (*target).reachable} {
+		for i, t := range d.targets {
+			more := max(0, min(claim(t)-granted[i], room))
+			granted[i] += more
+			room -= more
+		}
+	}
+	for i, t := range d.targets {
+		t.limitToSurge(granted[i])
+	}
+}
+
+func (t *target) limitToSurge(size int64) {
+	if size < t.size {
+		t.size = size
+		t.hold = why{v1alpha1.TargetWaitingForSurge, fmt.Sprintf("has %d, and grows to %d when maxSurge leaves room", t.size, t.desired)}
+	}
+}
+
+// holding counts the pods that hold a node, and the replicas that may come to.
+func (t *target) holding() int64 { return max(t.Replicas, t.LivePods) - t.nodeless() }
+
+func (t *target) nodeless() int64 {
+	if t.phase == Failed && t.cause == v1alpha1.TargetPodsMissing {
+		return t.census.nodeless + min(t.Blocked, max(0, t.Replicas-t.LivePods))
+	}
+	return t.census.nodeless
+}
+
+// lingering counts the pods that hold a node, and that a shrink has yet to remove.
+func (t *target) lingering() int64 {
+	if extra := t.holding() - t.Replicas; extra > 0 && (!t.CoversItself && !t.RollingOut() || t.Shrink.underWay(&t.Workload)) {
+		return extra
+	}
+	return 0
+}
+
+// noDip lets a target shrink only as far as keeps enough pods available, or costs no Ready pod.
+// What can be spared is taken from the targets with a fault first.
+func (d *decider) noDip() {
+	_, maxUnavailable := d.strategy()
+	// A lowered maximum applies whatever it costs, so the rest must allow for it.
+	available := d.sum(func(t *target) int64 { return t.survivors.at(min(t.Replicas, t.Max)) })
+	for _, withFault := range []bool{true, false} {
+		for _, t := range d.targets {
+			if faulty(t) != withFault {
+				continue
+			}
+			carried := t.history.Carrying && t.phase != Failed
+			if t.history.Carrying = false; t.size >= t.Replicas {
+				continue
+			}
+			available -= t.survivors.at(min(t.Replicas, t.Max))
+			needed := d.Replicas - maxUnavailable - available
+			safe := t.survivors.leastSafeSize(needed)
+			if carried {
+				// While it carries the service, a pod that restarts must not cost it the replica.
+				safe = max(safe, needed)
+			}
+			if safe = min(safe, t.Replicas, t.Max); safe > t.size {
+				t.size, t.history.Carrying = safe, true
+				t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("keeps %d, and shrinks to %d when %s", t.size, t.desired, d.awaited(t))}
+			}
+			available += t.survivors.at(t.size)
+		}
+	}
+}
+
+// awaited says what a target that cannot shrink is waiting for.
+func (d *decider) awaited(t *target) string {
+	if short := d.names(func(other *target) bool { return other != t && other.survivors.available() < other.desired }); short != "" {
+		return "more pods are Ready in " + short
+	}
+	if t.survivors.rolloutSize > 0 {
+		return "its rollout has ended, as a shrink during one can cost more Ready pods"
+	}
+	return "that leaves enough pods available"
+}

@@ -1,0 +1,180 @@
+// Package core decides how many replicas each target should have now. It does no I/O and is told
+// the time, so the controllers, the plugin and the simulator all run the same code.
+//
+// A decision has four steps, each in the file of its name:
+//
+//	observe  pods and nodes, to counts
+//	judge    counts and the last state, to the next state
+//	place    the policy and what each target is trusted with, to goals
+//	step     goals and counts, to the sizes that are safe now
+//
+// docs/architecture.md lists every rule by its name here.
+package core
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// Input is all that a decision depends on.
+type Input struct {
+	Now      time.Time
+	Replicas int64
+	// Fallback is nil if no target is to stand in for another.
+	Fallback *v1alpha1.Fallback
+	Strategy *v1alpha1.Strategy
+	// Place divides the replicas by the policy, and counts on no target for more than its cap.
+	// Nil caps ask for the shares.
+	Place   func(caps []int64) []int64
+	Targets []Target
+	Nodes   Nodes
+	// Budgeted is set if a disruption budget counts a probe as a pod that is down.
+	Budgeted bool
+	// DrainingSince comes from the last decision.
+	DrainingSince *metav1.Time
+}
+
+// Target is one of the places among which the replicas are divided.
+type Target struct {
+	Name     string
+	Min, Max int64
+	Workload
+	// Problem is why it cannot be scaled, if it cannot, and ProblemDetail says that in a sentence.
+	Problem       v1alpha1.TargetReason
+	ProblemDetail string
+	// Shrink is set while the cache may still show pods that a shrink has removed.
+	Shrink *Shrink
+	// Previous is its status from the last decision.
+	Previous v1alpha1.TargetStatus
+}
+
+// Decision is what to do now.
+type Decision struct {
+	// Targets are in the order of the input.
+	Targets []Outcome
+	// Total is the sum of the shares. Minimums and maximums can make it differ from the replicas.
+	Total int64
+	// Unplaced counts the replicas and stand-ins for which no working target has room.
+	Unplaced      int64
+	DrainingSince *metav1.Time
+	// Next is when to decide again if no event comes first, or zero.
+	Next time.Time
+}
+
+// Outcome is the decision about one target.
+type Outcome struct {
+	Counts
+	Phase Phase
+	// Trusted is how many working replicas the service counts on it for.
+	Trusted int64
+	// Size is what it is safe to scale it to now, and Why is a sentence about it without its subject.
+	Size int64
+	Why  string
+	// Status is to be stored, and passed to the next decision.
+	Status v1alpha1.TargetStatus
+	// Doubted asks for its pods to be read from the API server, and for the decision to be made
+	// again. A watch that hears nothing looks the same as pods that do not change.
+	Doubted bool
+}
+
+// Decide makes one decision.
+func Decide(in Input) Decision {
+	d := decider{Input: in, clock: Clock{Now: in.Now}, timeouts: timeoutsOf(in.Fallback), targets: make([]*target, len(in.Targets))}
+	targets := make([]target, len(in.Targets))
+	for i, share := range in.Place(nil) {
+		t := &targets[i]
+		t.Target, t.share, t.history = &in.Targets[i], share, in.Targets[i].Previous.History
+		t.before = stateOf(&t.Previous)
+		d.targets[i] = t
+		d.total += share
+	}
+	d.observe()
+	d.judge()
+	d.place()
+	d.step()
+
+	decision := Decision{Targets: make([]Outcome, len(targets)), Total: d.total, Unplaced: d.unplaced(), DrainingSince: d.DrainingSince}
+	for i, t := range d.targets {
+		decision.Targets[i] = Outcome{
+			Counts: t.Counts, Phase: t.phase, Trusted: t.goal, Size: t.size, Why: t.aim.message, Status: t.status(), Doubted: d.doubts(t),
+		}
+	}
+	decision.Next = d.clock.Next
+	return decision
+}
+
+// decider holds one decision while it is made.
+type decider struct {
+	Input
+	clock    Clock
+	timeouts timeouts
+	targets  []*target
+	total    int64
+	// uncovered counts the stand-ins that place found no room for.
+	uncovered int64
+}
+
+// target gathers what the steps find out. Each step reads only what earlier ones have set.
+type target struct {
+	*Target
+	share   int64
+	before  state
+	history v1alpha1.TargetHistory
+
+	// Set by observe.
+	Counts
+	census    census
+	survivors survivors
+
+	// Set by judge.
+	state
+
+	// Set by place. Goal is how many working replicas it is to supply. Due is what the goal would be
+	// if this target worked, and sure what it would be if the application worked everywhere.
+	goal, due, sure int64
+
+	// Set by step. It is heading for desired because of aim, and can go as far as size now. If
+	// those differ, hold says why.
+	desired, size int64
+	aim, hold     why
+}
+
+// why is what a rule says for itself.
+type why struct {
+	reason  v1alpha1.TargetReason
+	message string
+}
+
+// doubts reports whether the decision rests on time having passed without news of the target's pods.
+func (d *decider) doubts(t *target) bool {
+	if t.Source != Cached || t.NoSelector {
+		return false
+	}
+	worse := t.phase > t.before.phase || t.phase == t.before.phase && (t.lost > t.before.lost || t.phase == Failed && t.trusted < t.before.trusted)
+	better := t.phase < t.before.phase || t.phase == t.before.phase && (t.lost < t.before.lost || t.phase == Failed && t.trusted > t.before.trusted)
+	if worse && t.census.timedOut || better && t.census.stable > 0 {
+		return true
+	}
+	waiting := d.any(func(other *target) bool { return other.size > other.desired }) && t.survivors.certain < t.survivors.available()
+	cramped := d.any(func(other *target) bool { return other.size < other.desired }) && t.lingering() > 0
+	return (waiting || cramped) && t.Shrink.overdue(&d.clock)
+}
+
+func (d *decider) any(match func(*target) bool) bool {
+	for _, t := range d.targets {
+		if match(t) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *decider) sum(of func(*target) int64) (sum int64) {
+	for _, t := range d.targets {
+		sum += of(t)
+	}
+	return sum
+}

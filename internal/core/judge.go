@@ -1,0 +1,181 @@
+package core
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// Phase is a target's place in the state machine.
+//
+//	Healthy ◄─► Impaired ◄─► Failed
+//
+// A target can also go straight from Healthy to Failed, and back.
+type Phase uint8
+
+const (
+	// Healthy targets get all that the policy gives them.
+	Healthy Phase = iota
+	// Impaired targets get that too, but some of their replicas are lost, and each of those has a stand-in.
+	Impaired
+	// Failed targets are trusted only with the replicas that work, and keep a probe beside them.
+	Failed
+)
+
+// state is what is remembered of a target from one decision to the next.
+type state struct {
+	phase Phase
+	cause v1alpha1.TargetReason
+	since time.Time
+	// trusted is the most working replicas that a target which is not Healthy is counted on for.
+	// It falls at once, and rises only with pods that have stayed Ready.
+	trusted int64
+	// lost is how many replicas of an Impaired target have stand-ins. It rises at once, and falls
+	// only with pods that have stayed Ready.
+	lost int64
+}
+
+// A target may return at once after one failure, and later after each further one.
+const (
+	freeFailures   = 1
+	failureBackoff = 10 * time.Second
+)
+
+// failures are the ways into Failed. Each returns its cause, or "" if it does not apply.
+var failures = []func(*decider, *target) v1alpha1.TargetReason{
+	(*decider).outOfReach,
+	(*decider).full,
+	(*decider).mostlyBlocked,
+	(*decider).evacuated,
+}
+
+func (d *decider) judge() {
+	for _, t := range d.targets {
+		if d.Fallback == nil {
+			t.history = v1alpha1.TargetHistory{Edits: t.history.Edits, Carrying: t.history.Carrying}
+			continue
+		}
+		t.state = t.before
+		var failure v1alpha1.TargetReason
+		for _, rule := range failures {
+			if failure = rule(d, t); failure != "" {
+				break
+			}
+		}
+		switch {
+		case t.phase == Failed:
+			d.stayFailedOrReturn(t, failure)
+		case failure != "":
+			d.fail(t, failure)
+		case t.Blocked+t.Leaving > 0:
+			d.impair(t)
+		}
+	}
+}
+
+// outOfReach applies to a workload that has been missing, or could not be scaled, for a moment.
+func (d *decider) outOfReach(t *target) v1alpha1.TargetReason {
+	h := &t.history
+	if t.Problem == "" {
+		h.UnavailableSince = nil
+		return ""
+	}
+	if h.UnavailableSince == nil {
+		h.UnavailableSince = &metav1.Time{Time: d.Now}
+	}
+	if t.Problem == v1alpha1.TargetDeleting || d.clock.Reached(h.UnavailableSince.Add(min(grace, d.timeouts.startup))) {
+		return t.Problem
+	}
+	return ""
+}
+
+// full applies when a replica is blocked for lack of room. Any further one would be too.
+func (*decider) full(t *target) v1alpha1.TargetReason {
+	if t.Blocked > 0 && t.census.full {
+		return t.census.cause
+	}
+	return ""
+}
+
+// mostlyBlocked applies when more replicas are blocked than not. Fewer say nothing about the
+// target: they may be on one bad node.
+func (*decider) mostlyBlocked(t *target) v1alpha1.TargetReason {
+	if t.Blocked > t.Working+t.Starting {
+		return t.census.cause
+	}
+	return ""
+}
+
+// evacuated applies when all of a target's pods are leaving, and the service no longer needs them.
+// Keeping them would make an HPA count each beside its stand-in.
+func (d *decider) evacuated(t *target) v1alpha1.TargetReason {
+	if t.Leaving > 0 && t.Leaving == t.Replicas && d.shortage() == 0 {
+		return v1alpha1.TargetNodeLeaving
+	}
+	return ""
+}
+
+func (d *decider) impair(t *target) {
+	if t.phase == Healthy {
+		t.phase, t.since = Impaired, d.Now
+	}
+	if t.cause = t.census.cause; t.Blocked == 0 {
+		t.cause = v1alpha1.TargetNodeLeaving
+	}
+}
+
+func (d *decider) fail(t *target, cause v1alpha1.TargetReason) {
+	trusted := t.Working + t.Starting
+	if t.phase == Impaired {
+		trusted = min(trusted, t.trusted)
+	}
+	t.state = state{phase: Failed, cause: cause, since: d.Now, trusted: trusted}
+	if cause != v1alpha1.TargetNodeLeaving {
+		t.history.Failures = Extend(t.history.Failures, d.Now)
+	}
+}
+
+// stayFailedOrReturn lets a Failed target return once it has one more stable pod than it is trusted
+// with, which is its probe. A workload that was only out of reach needs no probe.
+func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
+	t.trusted = min(t.trusted, t.Working+t.Starting)
+	if failure != "" {
+		t.cause = failure
+	}
+	if f := t.history.Failures; f != nil && !d.clock.Reached(f.Last.Add(Backoff(f, freeFailures, failureBackoff))) {
+		return
+	}
+	stable := min(t.Working, t.census.stable)
+	if (stable > t.trusted || !t.podsFailed()) && failure == "" && t.Problem == "" {
+		// Place brings lost down to what it has yet to prove.
+		t.phase, t.lost = Impaired, math.MaxInt32
+	}
+	t.trusted = max(t.trusted, stable)
+}
+
+// recount brings an Impaired target's lost replicas up to date, given how many the policy gives it.
+//
+// With 10 replicas and one stuck pod, 1 is lost and 9 are trusted. After a scale-up to 30, still 1
+// is lost, and 29 are trusted. On its way back from Failed with one stable pod, 29 are lost.
+func (t *target) recount(replicas int64) {
+	replicas = max(replicas, t.Replicas)
+	t.lost = max(t.Blocked+t.Leaving, min(t.lost, replicas-t.census.stable))
+	t.trusted = replicas - t.lost
+}
+
+// recovered reports whether a target needs no stand-in any more.
+func (t *target) recovered() bool {
+	return t.trusted >= t.due && t.lost+t.Blocked+t.Leaving == 0 && t.Problem == "" || t.phase == Impaired && t.lost == 0
+}
+
+func (s *state) podsFailed() bool { return slices.Contains(podCauses, s.cause) }
+
+// applicationFailed reports whether the fault may be the application's own, as with a bad image or
+// a dependency that is down. It would then follow the stand-ins to any other target.
+func (s *state) applicationFailed() bool {
+	return s.phase != Healthy && (s.cause == v1alpha1.TargetStartupTimeout || s.cause == v1alpha1.TargetPodsUnready)
+}

@@ -1,0 +1,85 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/balancermanager/balancer-manager/internal/core/place"
+)
+
+// place sets the goals. A stand-in is whatever the policy puts on one target because it may not
+// count on another.
+func (d *decider) place() {
+	for _, t := range d.targets {
+		t.goal, t.due, t.sure = t.share, t.share, t.share
+	}
+	if !d.any(faulty) {
+		return
+	}
+	// An Impaired target still takes new replicas, so what it is trusted with follows from those.
+	for i, replicas := range d.cover(func(t *target) bool { return t.phase == Failed }) {
+		if t := d.targets[i]; t.phase == Impaired {
+			t.recount(replicas)
+		}
+	}
+	goals := d.cover(faulty)
+	sure := d.cover(func(t *target) bool { return faulty(t) && !t.applicationFailed() })
+	d.uncovered = d.total
+	for i, t := range d.targets {
+		t.goal, t.due, t.sure = goals[i], goals[i], max(sure[i], t.share)
+		if faulty(t) {
+			t.due = d.cover(func(other *target) bool { return faulty(other) && other != t })[i]
+		}
+		d.uncovered -= t.goal
+	}
+	for _, t := range d.targets {
+		d.standInAtHome(t)
+		if faulty(t) && t.recovered() {
+			t.state = state{}
+		}
+	}
+}
+
+// cover places the replicas, and counts on the capped targets only for what they are trusted with.
+func (d *decider) cover(capped func(*target) bool) []int64 {
+	caps := slices.Repeat([]int64{place.Unlimited}, len(d.targets))
+	for i, t := range d.targets {
+		if capped(t) {
+			caps[i] = t.trusted
+		}
+	}
+	for i, replicas := range d.Place(caps) {
+		caps[i] = min(caps[i], replicas)
+	}
+	return caps
+}
+
+// standInAtHome lets a pod whose node is going or down have its stand-in in its own target, when no
+// other target has room. The fault is the node's, and the target may have more nodes.
+func (d *decider) standInAtHome(t *target) {
+	if t.phase == Impaired {
+		n := max(0, min(d.uncovered, t.Leaving+t.dead(), t.Max-t.goal-t.Leaving-t.dead()))
+		t.goal += n
+		d.uncovered -= n
+	}
+}
+
+// unplaced counts the replicas that have no place. One that is on its way back has a place, though
+// nothing stands in for it meanwhile.
+func (d *decider) unplaced() int64 {
+	return max(0, d.Replicas-d.total) + max(0, d.uncovered-d.sum((*target).returning))
+}
+
+// returning counts the replicas that are not trusted yet, and show no sign of failing.
+func (t *target) returning() int64 {
+	switch t.phase {
+	case Impaired:
+		return t.lost - t.Blocked - t.Leaving
+	case Failed:
+		return max(0, t.Working-t.trusted)
+	}
+	return 0
+}
+
+func (t *target) dead() int64 { return min(t.Blocked, t.census.dead) }
+
+func faulty(t *target) bool { return t.phase != Healthy }

@@ -1,0 +1,85 @@
+package core
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+const (
+	// Under a disruption budget, probes run in the last of every four turns.
+	turns = 4
+	// minQuotaTime gives a workload's controller, which backs off after each refusal, time to try again.
+	minQuotaTime = 30 * time.Second
+)
+
+// yieldToBudget reports which Failed targets withdraw their probes for now. A budget of
+// maxUnavailable: 1 counts a probe as its one pod that may be down, which stops every drain.
+//
+// All probes share one timetable, in which a turn is as long as a probe may take to fail. A new
+// failure or drain starts it again, and so opens the budget at once.
+func (d *decider) yieldToBudget() func(*target) bool {
+	if !d.Budgeted || !d.any(probing) {
+		d.DrainingSince = nil
+		return func(*target) bool { return false }
+	}
+	start, turn := d.lastFailure(), grace
+	if !d.any(func(t *target) bool { return t.census.draining }) {
+		d.DrainingSince = nil
+	} else if d.DrainingSince == nil || d.DrainingSince.After(d.Now) {
+		d.DrainingSince = &metav1.Time{Time: d.Now}
+	}
+	if d.DrainingSince != nil {
+		start = later(start, d.DrainingSince.Time)
+	}
+	for _, t := range d.targets {
+		if probing(t) && t.applicationFailed() {
+			turn = max(turn, d.timeouts.startup)
+		} else if probing(t) {
+			turn = max(turn, min(d.timeouts.startup, d.timeouts.unschedulable))
+		}
+	}
+	elapsed := int64(d.Now.Sub(start) / turn)
+	d.clock.Reached(start.Add(time.Duration(elapsed+1) * turn))
+	return func(t *target) bool {
+		// A probe that found a node in its turn may take its time to start.
+		startsUp := elapsed >= turns && t.census.scheduled > 0
+		return probing(t) && elapsed%turns < turns-1 && !startsUp
+	}
+}
+
+// yieldToQuota returns how many replicas have been waiting for their pods to be created. A quota
+// counts pods that do not work, so those of Failed targets go to make room, the probes too.
+//
+// The cause may be something else. So it ends one timeout after the last target has failed.
+func (d *decider) yieldToQuota() int64 {
+	if !d.any(probing) {
+		return 0
+	}
+	return d.sum(func(t *target) int64 {
+		podless, wait := t.Replicas-t.LivePods, t.history.Starting
+		switch {
+		case podless <= 0:
+		case t.phase == Failed && t.cause == v1alpha1.TargetPodsMissing:
+			if !d.clock.Reached(d.lastFailure().Add(max(d.timeouts.startup, minQuotaTime))) {
+				return podless
+			}
+		case wait != nil && d.clock.Reached(wait.Since.Add(grace)):
+			return podless
+		}
+		return 0
+	})
+}
+
+func (d *decider) lastFailure() (last time.Time) {
+	for _, t := range d.targets {
+		if t.phase == Failed {
+			last = later(last, t.since)
+		}
+	}
+	return last
+}
+
+func probing(t *target) bool { return t.phase == Failed && t.podsFailed() }

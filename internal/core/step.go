@@ -1,0 +1,114 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// slowStartFactor is how many replicas a target may have for each one that works.
+const slowStartFactor = 3
+
+// step sets where each target is heading, and then lets each rule in turn correct how far it goes
+// now. Every size is safe whichever of the others are carried out.
+func (d *decider) step() {
+	shortage := d.shortage()
+	starved, overBudget := min(d.yieldToQuota(), shortage), d.yieldToBudget()
+	for _, t := range d.targets {
+		switch t.phase {
+		case Healthy:
+			t.desired, t.aim = d.aimHealthy(t)
+			t.size = t.desired
+		case Impaired:
+			t.desired, t.aim = d.aimImpaired(t)
+			t.size = t.desired
+		case Failed:
+			if starved > 0 && probing(t) && t.cause != v1alpha1.TargetPodsMissing {
+				t.desired, t.aim = d.aimFailed(t, true)
+				t.keepUntilCovered(shortage - starved)
+			} else {
+				t.desired, t.aim = d.aimFailed(t, overBudget(t))
+				t.keepUntilCovered(shortage)
+			}
+		}
+	}
+	if starved == 0 {
+		d.lastResort()
+	}
+	d.awaitReturn()
+	d.slowStart()
+	d.shareSurge()
+	d.bounded()
+	d.noDip()
+}
+
+// shortage is how many more pods must be available, on nodes that stay, for the service to be whole.
+func (d *decider) shortage() int64 {
+	return max(0, d.total-d.sum(func(t *target) int64 { return min(t.Working, t.survivors.at(t.Replicas)) }))
+}
+
+// keepUntilCovered keeps a Failed target's blocked replicas while the service is short: they may
+// yet be Ready sooner than their stand-ins. But where the application fails, stand-ins that have
+// never been Ready only multiply its pods.
+func (t *target) keepUntilCovered(shortage int64) {
+	kept := min(t.Replicas, t.withLeaving(t.due), t.withLeaving(max(t.trusted, t.Working))+shortage)
+	if t.applicationFailed() {
+		kept = min(kept, max(t.sure, t.census.served))
+	}
+	t.size = max(t.desired, kept)
+}
+
+// lastResort lets Failed targets grow to their shares while no other has room. The service then
+// asks for as many pods as a plain Deployment would.
+func (d *decider) lastResort() {
+	lacking := min(d.uncovered, d.total-d.sum(func(t *target) int64 { return max(0, t.reachable()-t.Leaving) }))
+	for _, t := range d.targets {
+		if more := min(lacking, min(t.share+t.Leaving, t.Max)-t.size); more > 0 && t.phase == Failed && !t.frozen() {
+			t.size += more
+			t.desired = t.size
+			lacking -= more
+		}
+	}
+}
+
+// awaitReturn starts stand-ins only for what the service lacks, while replicas are on their way
+// back. Otherwise the first target to recover would stand in for the rest, only to shrink again.
+func (d *decider) awaitReturn() {
+	if d.sum((*target).returning) == 0 {
+		return
+	}
+	lacking := d.total - d.sum(func(t *target) int64 { return max(t.Working, min(t.goal, max(t.Replicas, t.share))) })
+	for _, t := range d.targets {
+		if present := max(t.Replicas, t.share); t.size > present && t.phase != Failed {
+			standIns := max(0, min(t.size-present, lacking))
+			t.size, t.desired = present+standIns, present+standIns
+			lacking -= standIns
+		}
+	}
+}
+
+// slowStart lets a target stand in for a failing application only as its own pods turn Ready: with
+// 4 that work it may have 12 replicas, and with none, one. So an application that is broken
+// everywhere does not multiply. Where nothing suggests that, a target grows in one step.
+func (d *decider) slowStart() {
+	worksSomewhere := d.any(func(t *target) bool { return t.Working > 0 })
+	for _, t := range d.targets {
+		limit := max(t.Replicas, t.sure+t.Leaving+t.dead(), 1, slowStartFactor*t.Working)
+		if t.size > limit && (t.Starting+t.Blocked > 0 || !worksSomewhere) {
+			t.size = limit
+			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("has %d, and grows to %d as its own pods turn Ready", t.size, t.desired)}
+		}
+	}
+}
+
+// frozen reports whether a target is not to be written. One that refuses writes is tried again:
+// nothing else shows that it accepts them.
+func (t *target) frozen() bool { return t.Problem != "" && t.Problem != v1alpha1.TargetWriteRefused }
+
+// reachable is the size that a target will have if its write goes through.
+func (t *target) reachable() int64 {
+	if t.frozen() {
+		return t.Replicas
+	}
+	return t.size
+}

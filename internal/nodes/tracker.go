@@ -1,0 +1,159 @@
+package nodes
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
+	informers "k8s.io/client-go/informers/core/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/balancermanager/balancer-manager/internal/core"
+)
+
+const (
+	// goneTime is longer than the garbage collector takes to delete the pods of a deleted node.
+	goneTime    = 5 * time.Minute
+	readTimeout = 5 * time.Second
+)
+
+// Tracker knows the state of every node. It is safe for concurrent use.
+type Tracker struct {
+	signals []Signal
+	client  typedcorev1.NodeInterface
+	changed func(node string)
+	synced  cache.DoneChecker
+	// gone has the names of nodes that were found not to exist.
+	gone *utilcache.Expiring
+
+	mu    sync.RWMutex
+	nodes map[string]node
+	// cordoned and open have each zone's nodes that someone has cordoned, and its others that are not down.
+	cordoned, open map[string]sets.Set[string]
+}
+
+type node struct {
+	state core.NodeState
+	zone  string
+	// cordoned is set for a cordon that is not an autoscaler's.
+	cordoned bool
+}
+
+// Track follows the nodes, and tells changed of each whose state may have changed.
+func Track(informer informers.TypedNodeInformer, client typedcorev1.NodeInterface, signals []Signal, changed func(node string)) (*Tracker, error) {
+	t := &Tracker{
+		signals: signals, client: client, changed: changed, gone: utilcache.NewExpiring(),
+		nodes: map[string]node{}, cordoned: map[string]sets.Set[string]{}, open: map[string]sets.Set[string]{},
+	}
+	handler, err := informer.TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
+		AddFunc:    func(added *corev1.Node) { t.set(added.Name, added) },
+		UpdateFunc: func(_, after *corev1.Node) { t.set(after.Name, after) },
+		DeleteFunc: func(deleted cache.DeletedObject[*corev1.Node]) { t.set(deleted.GetName(), nil) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.synced = handler.HasSyncedChecker()
+	return t, nil
+}
+
+// Synced is done once the nodes have been listed. Until then, they all count as up.
+func (t *Tracker) Synced() cache.DoneChecker { return t.synced }
+
+// States returns the states of the named nodes. One that does not exist is down: its pods look Ready
+// until the garbage collector gets to them, a minute later.
+func (t *Tracker) States(ctx context.Context, names iter.Seq[string]) core.Nodes {
+	states, unknown := core.Nodes{}, sets.New[string]()
+	t.mu.RLock()
+	for name := range names {
+		switch n, known := t.nodes[name]; {
+		case !known && name != "":
+			unknown.Insert(name)
+		case n.cordoned && t.evacuated(n.zone):
+			states[name] = core.NodeNotice
+		case n.state != core.NodeUp:
+			states[name] = n.state
+		}
+	}
+	t.mu.RUnlock()
+	for name := range unknown {
+		if cache.IsDone(t.synced) && !t.exists(ctx, name) {
+			states[name] = core.NodeDown
+		}
+	}
+	return states
+}
+
+// exists asks the API server about a node that the cache lacks, as that may only be behind. Without
+// an answer, the cache is believed.
+func (t *Tracker) exists(ctx context.Context, name string) bool {
+	if _, gone := t.gone.Get(name); gone {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	_, err := t.client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		t.gone.Set(name, nil, goneTime)
+	}
+	return err == nil
+}
+
+// evacuated reports whether all of a zone is cordoned, which is how a zonal shift shows. That takes
+// the pods out of their Services, and evicts none.
+func (t *Tracker) evacuated(zone string) bool {
+	return zone != "" && t.cordoned[zone].Len() > 0 && t.open[zone].Len() == 0
+}
+
+// set enters a node, which is nil if it has been deleted.
+func (t *Tracker) set(name string, object *corev1.Node) {
+	next := node{state: core.NodeDown}
+	if object != nil {
+		next = node{state: StateOf(object, t.signals), zone: object.Labels[corev1.LabelTopologyZone]}
+		next.cordoned = next.state == core.NodeDrain && markedState(object, t.signals) == core.NodeUp
+	} else {
+		t.gone.Set(name, nil, goneTime)
+	}
+
+	t.mu.Lock()
+	previous, known := t.nodes[name]
+	if known && previous == next && object != nil {
+		t.mu.Unlock()
+		return
+	}
+	zones := map[string]bool{previous.zone: t.evacuated(previous.zone), next.zone: t.evacuated(next.zone)}
+	t.cordoned[previous.zone].Delete(name)
+	t.open[previous.zone].Delete(name)
+	if next.cordoned {
+		insert(t.cordoned, next.zone, name)
+	} else if next.state != core.NodeDown {
+		insert(t.open, next.zone, name)
+	}
+	if t.nodes[name] = next; object == nil {
+		delete(t.nodes, name)
+	}
+	affected := []string{name}
+	for zone, was := range zones {
+		if t.evacuated(zone) != was {
+			affected = append(affected, t.cordoned[zone].UnsortedList()...)
+		}
+	}
+	t.mu.Unlock()
+
+	for _, name := range affected {
+		t.changed(name)
+	}
+}
+
+func insert(byZone map[string]sets.Set[string], zone, name string) {
+	if byZone[zone] == nil {
+		byZone[zone] = sets.New[string]()
+	}
+	byZone[zone].Insert(name)
+}

@@ -1,0 +1,37 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// A new leader cannot tell the surge of a rollout from a shrink, until it has read the pods.
+func TestSurgeOfARolloutHoldsUpNoScaleUpForGood(t *testing.T) {
+	rolling := Workload{Workload: core.Workload{Replicas: 2, Removal: core.UnreadyFirstInRevision, Outdated: true}}
+	for i, phase := range []core.PodPhase{core.Ready, core.Ready, core.Starting} {
+		rolling.Pods = append(rolling.Pods, &core.Pod{UID: types.UID(fmt.Sprint(i)), Phase: phase})
+	}
+	in := Input{Now: time.Unix(100, 0), Workloads: []Workload{rolling, {}}, Balancer: &v1alpha1.Balancer{Spec: v1alpha1.BalancerSpec{
+		Replicas: new(int32(3)),
+		Targets:  []v1alpha1.BalancerTarget{{Name: "a"}, {Name: "b"}},
+		Policy:   v1alpha1.BalancerPolicy{PolicyName: v1alpha1.PriorityPolicy, Priorities: &v1alpha1.Priorities{TargetOrder: []string{"a", "b"}}},
+		Strategy: &v1alpha1.Strategy{MaxSurge: new(intstr.FromInt32(0))},
+	}}}
+	first := Decide(core.Decide, in)
+	in.Memory, in.Now = first.Memory, first.Next
+	if doubts := Decide(core.Decide, in).Doubts; !slices.Equal(doubts, []int{0}) {
+		t.Fatalf("it asks for the pods of %v", doubts)
+	}
+	in.Workloads[0].Source, in.Workloads[0].FreshPods = core.Fresh, rolling.Pods
+	if writes := Decide(core.Decide, in).Writes; len(writes) != 1 || writes[0].To != 3 {
+		t.Errorf("got the writes %+v, want a at 3", writes)
+	}
+}
