@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/balancermanager/balancer-manager/internal/core/place"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/place"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 // coverer is what the progress of a Spread or a Balancer is read from.

@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	controllerplan "github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
-	controllerplan "github.com/balancermanager/balancer-manager/pkg/controllers/balancer/plan"
 )
 
 func balancerSubject(object *unstructured.Unstructured) (*subject, error) {
