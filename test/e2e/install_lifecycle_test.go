@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,28 +49,59 @@ func TestSwitchUpgradeAndUninstall(t *testing.T) {
 	untouched()
 }
 
-// TestUninstallWithoutTheSelectorKeepsTheCRDs depends on the order in the manifest, as the policy
-// that keeps them is deleted by the same command.
-func TestUninstallWithoutTheSelectorKeepsTheCRDs(t *testing.T) {
+func TestUninstallingAgainAndAgainDeletesNoObjectOfTheUsers(t *testing.T) {
 	t.Parallel()
 	s := newScenarioOn(t, newCluster(t, harness.Options{}))
-	manifest, err := harness.RepoPath("deploy/install.yaml")
+	deploy, err := harness.RepoPath("deploy")
 	must(t, err)
+	manifest := "--filename=" + filepath.Join(deploy, "install.yaml")
 	must(t, s.Install(s.ctx))
-	s.create(fixture.Balancer("web", "a", "b"))
+	s.create(fixture.Balancer("web", "a", "b"), spreadOfFirstName())
+	s.waitCRDsKept()
 
-	// The API server takes a moment to load a policy.
-	eventually(t, func() error {
-		if _, err := s.Kubectl(s.ctx, "delete", "crd/balancers."+v1alpha1.GroupName, "--dry-run=server"); err == nil {
-			return errors.New("deleting the CRD is not refused")
+	for range 2 {
+		for _, args := range [][]string{
+			{manifest, "--selector=app.kubernetes.io/name=balancer-manager", "--ignore-not-found"},
+			{manifest},
+			{manifest, "--ignore-not-found"},
+			{manifest, "--force", "--cascade=orphan", "--ignore-not-found"},
+			{"--kustomize=" + deploy},
+			{"--filename=" + filepath.Join(deploy, "crds")},
+		} {
+			ctx, cancel := context.WithTimeout(s.ctx, harness.Patience)
+			_, err := s.Kubectl(ctx, append([]string{"delete"}, args...)...)
+			if ctx.Err() != nil {
+				t.Fatalf("kubectl delete %v hangs", args)
+			}
+			cancel()
+			if bySelector := strings.Contains(fmt.Sprint(args), "--selector"); bySelector != (err == nil) || !bySelector && strings.Count(err.Error(), "this CRD is kept") != 2 {
+				t.Fatalf("kubectl delete %v gives %v", args, err)
+			}
+			// The API server takes a moment to unload a policy, too.
+			consistently(t, time.Second, s.tryCRDsKept)
 		}
-		return nil
-	})
-	_, err = s.Kubectl(s.ctx, "delete", "--filename="+manifest, "--wait=false")
-	if strings.Count(fmt.Sprint(err), "this CRD is kept") != 2 {
-		t.Errorf("got %v, want both CRDs to be kept", err)
+		const deleted = "--output=jsonpath={.items[*].metadata.deletionTimestamp}"
+		if when := s.kubectl("get", "balancer/web", "spread/spreads", "namespace/"+harness.ManagerNamespace, deleted); when != "" {
+			t.Fatalf("something was deleted at %s", when)
+		}
+		must(t, s.Install(s.ctx))
 	}
-	s.balancer("web")
+
+	s.deleteCRD("spreads")
+}
+
+// tryCRDsKept fails unless the API server refuses to delete a CRD of ours.
+func (s *scenario) tryCRDsKept() error {
+	if _, err := s.Kubectl(s.ctx, "delete", "crd/balancers."+v1alpha1.GroupName, "--dry-run=server"); !strings.Contains(fmt.Sprint(err), "this CRD is kept") {
+		return errors.Join(errors.New("deleting the CRD is not refused"), err)
+	}
+	return nil
+}
+
+// waitCRDsKept waits for the API server to load the policy.
+func (s *scenario) waitCRDsKept() {
+	s.t.Helper()
+	eventually(s.t, s.tryCRDsKept)
 }
 
 // deleteCRD deletes one of our CRDs, past the policy that keeps it.
@@ -127,7 +161,6 @@ func (s *scenario) createSpreadService() {
 	s.t.Helper()
 	s.create(fixture.Deployment("shop").Label(fixture.AppLabel, "shop").Replicas(2))
 	s.apply(`{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Spread, metadata: {name: shop}, spec: {workloadRef: {name: shop}, pools: [{name: all}]}}`)
-	s.waitReplicas(split{"shop": 0})
 	s.kubectl("wait", "spread/shop", "--for=condition=Ready", "--timeout="+harness.Patience.String())
 }
 
@@ -186,21 +219,19 @@ func (r refusalRecording) requireNone() {
 	}
 }
 
-// requireUninstalled checks that the manager and its rights are gone, and that the Spread is not.
+// requireUninstalled checks that the manager, its rights and its webhook are gone, and that the
+// Spread and its pods are not.
 func (s *scenario) requireUninstalled() {
 	s.t.Helper()
 	const kinds = "deployments,serviceaccounts,services,poddisruptionbudgets,roles,rolebindings,clusterroles,clusterrolebindings," +
-		"priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings"
+		"priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations"
 	for object := range strings.FieldsSeq(s.kubectl("get", kinds, "--all-namespaces", "--output=name")) {
-		if strings.Contains(object, "balancer") {
+		if strings.Contains(object, "balancer") && !strings.HasSuffix(object, "/crds."+v1alpha1.GroupName) {
 			s.t.Errorf("%s is left", object)
 		}
 	}
-	const state = "--output=jsonpath={range .items[*]}{.kind}:{.spec.replicas}{.metadata.deletionTimestamp} {end}"
-	if got, want := s.kubectl("get", "spreads", state), "Spread:2"; got != want {
-		s.t.Errorf("got %q, want %q", got, want)
-	}
-	if got, want := s.kubectl("get", "balancers,deployments", "--selector=balancer.x-k8s.io/spread=shop", state), "Balancer:2 Deployment:2"; got != want {
-		s.t.Errorf("the Spread owns %q, want %q", got, want)
-	}
+	must(s.t, s.tryCRDsKept())
+	s.waitRunning(split{"shop": 2})
+	// Nothing waits for the manager.
+	s.kubectl("delete", "spread/shop", "--timeout="+harness.Patience.String())
 }

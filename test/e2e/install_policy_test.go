@@ -27,7 +27,7 @@ func newPolicyScenario(t *testing.T) *scenario {
 	s := newScenarioOn(t, sharedCluster(t))
 	author := s.newAuthor()
 	eventually(t, func() error {
-		for _, err := range []error{author.tryBalancer(numberedReferences("apps/v1", "Deployment", 2)), author.trySpread()} {
+		for _, err := range []error{author.tryBalancer(numberedReferences("apps/v1", "Deployment", 2)), author.trySpread("apps/v1", "Deployment")} {
 			if !apierrors.IsForbidden(err) {
 				return errors.Join(errors.New("a user without rights to workloads is not refused"), err)
 			}
@@ -91,18 +91,26 @@ func TestPolicyChecksNewBalancer(t *testing.T) {
 
 func TestPolicyChecksNewSpread(t *testing.T) {
 	s := newPolicyScenario(t)
-	const refusal = `may not change deployments.apps "w0"`
-	for name, test := range map[string]struct {
-		rules   []rbacv1.PolicyRule
-		refusal string
-	}{
-		"no rights":       {nil, refusal},
-		"only scales":     {allowing("update", "apps", "deployments/scale"), refusal},
-		"changes another": {allowing("update", "apps", "deployments", "w1"), refusal},
-		"updates it":      {allowing("update", "apps", "deployments", "w0"), ""},
-		"patches it":      {allowing("patch", "apps", "deployments"), ""},
+	for _, workload := range []struct{ group, version, kind, resource string }{
+		{"apps", "v1", "Deployment", "deployments"},
+		{"argoproj.io", "v1alpha1", "Rollout", "rollouts"},
 	} {
-		checkVerdict(t, name, s.newAuthor(test.rules...).trySpread(), test.refusal)
+		group, resource := workload.group, workload.resource
+		refusal := fmt.Sprintf(`may not change %s.%s "w0"`, resource, group)
+		otherKind := map[string][]rbacv1.PolicyRule{"Deployment": allowing("*", "argoproj.io", "*"), "Rollout": allowing("*", "apps", "*")}
+		for name, test := range map[string]struct {
+			rules   []rbacv1.PolicyRule
+			refusal string
+		}{
+			"no rights":       {nil, refusal},
+			"only scales":     {allowing("update", group, resource+"/scale"), refusal},
+			"changes another": {allowing("update", group, resource, "w1"), refusal},
+			"the other kind":  {otherKind[workload.kind], refusal},
+			"updates it":      {allowing("update", group, resource, "w0"), ""},
+			"patches it":      {allowing("patch", group, resource), ""},
+		} {
+			checkVerdict(t, resource+": "+name, s.newAuthor(test.rules...).trySpread(group+"/"+workload.version, workload.kind), test.refusal)
+		}
 	}
 }
 
@@ -113,10 +121,11 @@ func TestBuiltInRolesReachOurKinds(t *testing.T) {
 	}
 	for _, resource := range []string{"balancers", "spreads"} {
 		s.waitAccess("view", "list", v1alpha1.GroupName, resource, true)
-		s.waitAccess("view", "update", v1alpha1.GroupName, resource+"/scale", false)
+		s.waitAccess("view", "update", v1alpha1.GroupName, resource, false)
 		s.waitAccess("edit", "create", v1alpha1.GroupName, resource, true)
 		s.waitAccess("edit", "update", v1alpha1.GroupName, resource+"/status", false)
 	}
+	s.waitAccess("view", "update", v1alpha1.GroupName, "balancers/scale", false)
 }
 
 func TestPolicyChecksChanges(t *testing.T) {
@@ -127,31 +136,37 @@ func TestPolicyChecksChanges(t *testing.T) {
 		replicas = `{"spec":{"replicas":0}}`
 		strategy = `{"spec":{"replicas":0,"strategy":{"maxUnavailable":"100%"}}}`
 		refusal  = `deployments.apps "w0"`
+		metadata = `{"metadata":{"labels":{"a":"b"},"finalizers":["example.com/wait"]}}`
+		podPatch = `{"spec":{"pools":[{"name":"all","patch":{"spec":{"serviceAccountName":"admin"}}}]}}`
 	)
-	for _, resource := range []string{"balancers", "spreads"} {
-		scale := allowing("patch", v1alpha1.GroupName, resource+"/scale")
-		for name, test := range map[string]struct {
-			rules       []rbacv1.PolicyRule
-			subresource []string
-			patch       string
-			refusal     string
-		}{
-			"metadata":                     {nil, nil, `{"metadata":{"labels":{"a":"b"},"finalizers":["example.com/wait"]}}`, ""},
-			"replicas":                     {nil, nil, replicas, refusal},
-			"the scale, as an HPA does":    {scale, []string{"scale"}, replicas, ""},
-			"replicas, if it may scale":    {scale, nil, replicas, ""},
-			"more, if it may only scale":   {scale, nil, strategy, refusal},
-			"more, with workloads' rights": {allowing("patch", "apps", "deployments"), nil, strategy, ""},
-		} {
-			err := s.newAuthor(test.rules...).client.RESTClient().Patch(types.MergePatchType).
-				Namespace(s.namespace).Resource(resource).Name(resource).SubResource(test.subresource...).
-				Param("dryRun", metav1.DryRunAll).Body([]byte(test.patch)).Do(s.ctx).Error()
-			checkVerdict(t, resource+": "+name, err, test.refusal)
-		}
+	scale, workloads := allowing("patch", v1alpha1.GroupName, "balancers/scale"), allowing("patch", "apps", "deployments")
+	for name, test := range map[string]struct {
+		resource    string
+		rules       []rbacv1.PolicyRule
+		subresource []string
+		patch       string
+		refusal     string
+	}{
+		"metadata":                     {"balancers", nil, nil, metadata, ""},
+		"replicas":                     {"balancers", nil, nil, replicas, refusal},
+		"the scale, as an HPA does":    {"balancers", scale, []string{"scale"}, replicas, ""},
+		"replicas, if it may scale":    {"balancers", scale, nil, replicas, ""},
+		"more, if it may only scale":   {"balancers", scale, nil, strategy, refusal},
+		"more, with workloads' rights": {"balancers", workloads, nil, strategy, ""},
+
+		"a Spread's metadata":                    {"spreads", nil, nil, metadata, ""},
+		"a pool's patch":                         {"spreads", nil, nil, podPatch, refusal},
+		"a pool's patch, if it may only scale":   {"spreads", allowing("patch", "apps", "deployments/scale"), nil, podPatch, refusal},
+		"a pool's patch, with workloads' rights": {"spreads", workloads, nil, podPatch, ""},
+	} {
+		err := s.newAuthor(test.rules...).client.RESTClient().Patch(types.MergePatchType).
+			Namespace(s.namespace).Resource(test.resource).Name(test.resource).SubResource(test.subresource...).
+			Param("dryRun", metav1.DryRunAll).Body([]byte(test.patch)).Do(s.ctx).Error()
+		checkVerdict(t, name, err, test.refusal)
 	}
 }
 
-// A Spread scales the Balancer that it takes for its own, so marking one as a Spread's is no mere label.
+// A migration rewrites the Balancer that it takes for a Spread's, so marking one as a Spread's is no mere label.
 func TestPolicyChecksWhoGivesABalancerToASpread(t *testing.T) {
 	s := newPolicyScenario(t)
 	holder, err := s.Client.CoreV1().ConfigMaps(s.namespace).Create(s.ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "holder"}}, metav1.CreateOptions{})
@@ -218,8 +233,10 @@ func (a author) tryBalancer(targets []v1alpha1.WorkloadReference) error {
 	return err
 }
 
-func (a author) trySpread() error {
-	_, err := a.client.Spreads(a.s.namespace).Create(a.s.ctx, spreadOfFirstName(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+func (a author) trySpread(apiVersion, kind string) error {
+	spread := spreadOfFirstName()
+	spread.Spec.WorkloadRef.APIVersion, spread.Spec.WorkloadRef.Kind = apiVersion, kind
+	_, err := a.client.Spreads(a.s.namespace).Create(a.s.ctx, spread, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err
 }
 

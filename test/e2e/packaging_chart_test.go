@@ -22,9 +22,14 @@ import (
 // helm runs Helm in the repository's root, on the release's namespace. Without a kubeconfig it has no cluster.
 func helm(t *testing.T, kubeconfig string, args ...string) (string, error) {
 	t.Helper()
+	return helmIn(t, kubeconfig, harness.ManagerNamespace, args...)
+}
+
+func helmIn(t *testing.T, kubeconfig, namespace string, args ...string) (string, error) {
+	t.Helper()
 	root, err := harness.RepoPath()
 	must(t, err)
-	command := exec.CommandContext(t.Context(), "helm", append(args, "--namespace="+harness.ManagerNamespace)...)
+	command := exec.CommandContext(t.Context(), "helm", append(args, "--namespace="+namespace)...)
 	command.Dir, command.Env = root, []string{"HOME=" + t.TempDir(), "KUBECONFIG=" + kubeconfig}
 	output, err := command.CombinedOutput()
 	if err != nil {
@@ -75,6 +80,9 @@ func TestPackagingChartLifecycle(t *testing.T) {
 	must(t, err)
 	s.requireUninstalled()
 	untouched()
+
+	// What an uninstall keeps does not stand in the way of the next install.
+	s.helmUpgrade()
 }
 
 // vpaArgs mounts the chart's certificate as the Deployment would, and keeps the webhook on loopback.
@@ -115,29 +123,34 @@ func TestPackagingRolesFollowValues(t *testing.T) {
 	s := newScenarioOn(t, newCluster(t, harness.Options{}))
 	type access struct{ verb, group, resource string }
 	var (
-		scale  = access{"update", "apps", "deployments/scale"}
-		pods   = access{"list", "", "pods"}
-		nodes  = access{"list", "", "nodes"}
-		create = access{"create", "apps", "deployments"}
-		mice   = access{"update", "example.com", "mice/scale"}
-		limits = access{"list", "", "limitranges"}
-		never  = []access{{"get", "", "secrets"}, {"list", "", "configmaps"}, {"delete", "", "pods"}, {"update", "", "nodes"}, {"create", "", "serviceaccounts/token"}}
+		scale   = access{"update", "apps", "deployments/scale"}
+		pods    = access{"list", "", "pods"}
+		nodes   = access{"list", "", "nodes"}
+		evict   = access{"delete", "", "pods"}
+		migrate = access{"delete", "apps", "deployments"}
+		mice    = access{"update", "example.com", "mice/scale"}
+		limits  = access{"list", "", "limitranges"}
+		never   = []access{
+			{"get", "", "secrets"}, {"list", "", "configmaps"}, {"update", "", "nodes"}, {"create", "", "serviceaccounts/token"},
+			{"create", "apps", "deployments"}, {"update", "apps", "deployments"}, {"patch", "apps", "deployments"},
+			{"update", "admissionregistration.k8s.io", "mutatingwebhookconfigurations"},
+		}
 	)
 	for _, test := range []struct {
 		values  string
 		allowed []access
 	}{
-		{"", []access{scale, pods, nodes, create}},
+		{"", []access{scale, pods, nodes, evict, migrate}},
 		{"controllers.spread.enabled=false", []access{scale, pods, nodes}},
-		{"controllers.balancer.enabled=false", []access{nodes, create}},
+		{"controllers.balancer.enabled=false,controllers.spread.migration=false", []access{pods, nodes, evict}},
 		{"controllers.balancer.enabled=false,controllers.spread.enabled=false,controllers.vpaAdmission.enabled=true", []access{limits}},
 		{"useServiceAccountCredentials=true", []access{pods, nodes}},
 		{"controllers.balancer.extraTargetKinds[0].group=example.com,controllers.balancer.extraTargetKinds[0].kind=Mouse," +
-			"controllers.balancer.extraTargetKinds[0].resource=mice", []access{scale, pods, nodes, create, mice}},
+			"controllers.balancer.extraTargetKinds[0].resource=mice", []access{scale, pods, nodes, evict, migrate, mice}},
 	} {
 		t.Log("values:", test.values)
 		s.helmUpgrade("--reset-values", "--set="+test.values)
-		for _, a := range append(never, scale, pods, nodes, create, mice, limits) {
+		for _, a := range append(never, scale, pods, nodes, evict, migrate, mice, limits) {
 			s.waitAccess(harness.ManagerUser, a.verb, a.group, a.resource, slices.Contains(test.allowed, a))
 		}
 	}
@@ -181,6 +194,7 @@ func TestPackagingChartRefusesBadValues(t *testing.T) {
 		"controllers.balancr.enabled=true":           "balancr",
 		"controllers.balancer.nodeSignals={spot}":    "nodeSignals",
 		"image.repository=registry.invalid/image:v1": "repository",
+		"controllers.spread.webhookPort=0":           "webhookPort",
 		"logging.format=yaml":                        "format",
 		"controllers.balancer.enabled=false,controllers.spread.enabled=false,controllers.logLevel.enabled=false": "at least one",
 	} {

@@ -16,7 +16,7 @@ const (
 	ImageHealthy = "app.test/healthy"
 	// ImageSlow turns Ready after two seconds.
 	ImageSlow = "app.test/slow"
-	// ImageCrashing runs, and never turns Ready.
+	// ImageCrashing runs, and never turns Ready. For a chart that wants a tag, it also has v1.
 	ImageCrashing = "app.test/crashing"
 	// ImageManual runs, and leaves its readiness to [Cluster.SetPodReady].
 	ImageManual = "app.test/manual"

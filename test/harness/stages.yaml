@@ -27,7 +27,7 @@ spec:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Pending, Running]}
     - {key: '.status.conditions.[] | select(.type == "Ready") | .status', operator: NotIn, values: ["True"]}
-    - {key: '.spec.containers.[0].image', operator: NotIn, values: [app.test/crashing, app.test/manual]}
+    - {key: '.spec.containers.[0].image', operator: NotIn, values: [app.test/crashing, "app.test/crashing:v1", app.test/manual]}
   delay:
     durationFrom:
       expressionFrom: 'if .spec.containers.[0].image == "app.test/slow" then "2s" else "0s" end'
@@ -56,7 +56,7 @@ spec:
     matchExpressions:
     - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
     - {key: .status.phase, operator: In, values: [Pending]}
-    - {key: '.spec.containers.[0].image', operator: In, values: [app.test/crashing, app.test/manual]}
+    - {key: '.spec.containers.[0].image', operator: In, values: [app.test/crashing, "app.test/crashing:v1", app.test/manual]}
   next:
     statusTemplate: |
       {{ $now := Now }}
@@ -71,7 +71,7 @@ spec:
       - name: {{ Quote .name }}
         image: {{ Quote .image }}
         ready: false
-        {{ if eq .image "app.test/crashing" }}
+        {{ if eq .image "app.test/crashing" "app.test/crashing:v1" }}
         restartCount: 1
         state: {waiting: {reason: CrashLoopBackOff}}
         {{ else }}
