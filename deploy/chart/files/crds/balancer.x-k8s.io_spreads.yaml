@@ -225,15 +225,15 @@ spec:
                 - fieldPath: .priorities
                   message: is required when policyName is priority
                   reason: FieldValueRequired
-                  rule: self.?policyName.orValue(”) != 'priority' || has(self.priorities)
+                  rule: self.?policyName.orValue('none') != 'priority' || has(self.priorities)
                 - fieldPath: .proportions
                   message: is required when policyName is proportional
                   reason: FieldValueRequired
-                  rule: self.?policyName.orValue(”) != 'proportional' || has(self.proportions)
+                  rule: self.?policyName.orValue('none') != 'proportional' || has(self.proportions)
                 - fieldPath: .tiers
                   message: is required when policyName is tiered
                   reason: FieldValueRequired
-                  rule: self.?policyName.orValue(”) != 'tiered' || has(self.tiers)
+                  rule: self.?policyName.orValue('none') != 'tiered' || has(self.tiers)
               pools:
                 description: pools are the sets of nodes that share the replicas.
                 items:
@@ -499,17 +499,17 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .policy.priorities.targetOrder
               message: every entry must be the name of a pool
-              rule: '!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue(”)
+              rule: '!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue(''none'')
                 != ''priority'' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p,
                 p.name == n))'
             - fieldPath: .policy.proportions.targetProportions
               message: every key must be the name of a pool
-              rule: '!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue(”)
+              rule: '!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue(''none'')
                 != ''proportional'' || self.policy.proportions.targetProportions.all(n,
                 self.pools.exists(p, p.name == n))'
             - fieldPath: .policy.tiers
               message: every key of targetProportions must be the name of a pool
-              rule: '!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue(”)
+              rule: '!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue(''none'')
                 != ''tiered'' || self.policy.tiers.all(tier, tier.targetProportions.all(n,
                 self.pools.exists(p, p.name == n)))'
           status:

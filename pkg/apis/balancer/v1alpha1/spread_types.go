@@ -81,9 +81,9 @@ type SpreadList struct {
 
 // SpreadSpec says which workload to spread, and over which nodes.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue(”) != 'priority' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p, p.name == n))",message="every entry must be the name of a pool",fieldPath=".policy.priorities.targetOrder"
-// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue(”) != 'proportional' || self.policy.proportions.targetProportions.all(n, self.pools.exists(p, p.name == n))",message="every key must be the name of a pool",fieldPath=".policy.proportions.targetProportions"
-// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue(”) != 'tiered' || self.policy.tiers.all(tier, tier.targetProportions.all(n, self.pools.exists(p, p.name == n)))",message="every key of targetProportions must be the name of a pool",fieldPath=".policy.tiers"
+// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue('none') != 'priority' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p, p.name == n))",message="every entry must be the name of a pool",fieldPath=".policy.priorities.targetOrder"
+// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue('none') != 'proportional' || self.policy.proportions.targetProportions.all(n, self.pools.exists(p, p.name == n))",message="every key must be the name of a pool",fieldPath=".policy.proportions.targetProportions"
+// +kubebuilder:validation:XValidation:rule="!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue('none') != 'tiered' || self.policy.tiers.all(tier, tier.targetProportions.all(n, self.pools.exists(p, p.name == n)))",message="every key of targetProportions must be the name of a pool",fieldPath=".policy.tiers"
 type SpreadSpec struct {
 	// workloadRef is the Deployment or Argo Rollout whose pods are spread.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && self.kind == oldSelf.kind",message="cannot be changed: delete the Spread, and create another",fieldPath=".name"
@@ -147,9 +147,9 @@ type SpreadWorkloadReference struct {
 // but each is optional, and every policy rounds to the nearest.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.policyName) || !(has(self.priorities) || has(self.proportions) || has(self.tiers))",message="is required with priorities, proportions or tiers",fieldPath=".policyName",reason=FieldValueRequired
-// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue(”) != 'priority' || has(self.priorities)",message="is required when policyName is priority",fieldPath=".priorities",reason=FieldValueRequired
-// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue(”) != 'proportional' || has(self.proportions)",message="is required when policyName is proportional",fieldPath=".proportions",reason=FieldValueRequired
-// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue(”) != 'tiered' || has(self.tiers)",message="is required when policyName is tiered",fieldPath=".tiers",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue('none') != 'priority' || has(self.priorities)",message="is required when policyName is priority",fieldPath=".priorities",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue('none') != 'proportional' || has(self.proportions)",message="is required when policyName is proportional",fieldPath=".proportions",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?policyName.orValue('none') != 'tiered' || has(self.tiers)",message="is required when policyName is tiered",fieldPath=".tiers",reason=FieldValueRequired
 type PoolPolicy struct {
 	// policyName is priority, proportional or tiered. Without it, the pools get equal shares.
 	// +optional
