@@ -137,6 +137,7 @@ func TestUnscalableTargetIsNamedAndContained(t *testing.T) {
 	for name, test := range map[string]struct{ apiVersion, kind, want string }{
 		"cluster-scoped":     {"v1", "Node", "cluster-scoped"},
 		"missing apiVersion": {"", "Deployment", "apiVersion"},
+		"a Spread":           {v1alpha1.SchemeGroupVersion.String(), v1alpha1.SpreadKind, "scale"},
 		"no scale":           {"apps/v1", "DaemonSet", "scale"},
 	} {
 		t.Run(name, func(t *testing.T) {

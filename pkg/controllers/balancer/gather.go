@@ -28,7 +28,6 @@ var removalOrders = map[workloads.Kind]core.RemovalOrder{
 	workloads.ReplicationController: core.UnreadyFirst,
 	workloads.StatefulSet:           core.HighestOrdinalFirst,
 	workloads.Balancer:              core.UnreadyFirst,
-	workloads.Spread:                core.UnreadyFirst,
 }
 
 // gather takes a decision's input from the caches. Unread holds the failed reads of single
@@ -126,9 +125,9 @@ func (p *pass) checkOwner(key workloads.Key) error {
 	return nil
 }
 
-// innerBalancer returns the Balancer that a workload is or stands for, or nil.
+// innerBalancer returns the Balancer that a workload is, or nil.
 func (p *pass) innerBalancer(key workloads.Key) *store.Balancer {
-	if kind := workloads.KindOf(key.WorkloadID); kind != workloads.Balancer && kind != workloads.Spread {
+	if workloads.KindOf(key.WorkloadID) != workloads.Balancer {
 		return nil
 	}
 	return p.balancers.Get(cache.NewObjectName(key.Namespace, key.Name))

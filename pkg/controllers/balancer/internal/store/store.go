@@ -120,13 +120,11 @@ func (s *Store) Ancestors(name cache.ObjectName) sets.Set[cache.ObjectName] {
 	defer s.mu.RUnlock()
 	found := sets.New[cache.ObjectName]()
 	for queue := []cache.ObjectName{name}; len(queue) > 0; queue = queue[1:] {
-		for _, kind := range []workloads.Kind{workloads.Balancer, workloads.Spread} {
-			id := v1alpha1.WorkloadID{Group: kind.Group, Kind: kind.Name, Name: queue[0].Name}
-			for _, parent := range s.targeting[workloads.Key{Namespace: name.Namespace, WorkloadID: id}] {
-				if !found.Has(parent) {
-					found.Insert(parent)
-					queue = append(queue, parent)
-				}
+		id := v1alpha1.WorkloadID{Group: workloads.Balancer.Group, Kind: workloads.Balancer.Name, Name: queue[0].Name}
+		for _, parent := range s.targeting[workloads.Key{Namespace: name.Namespace, WorkloadID: id}] {
+			if !found.Has(parent) {
+				found.Insert(parent)
+				queue = append(queue, parent)
 			}
 		}
 	}

@@ -29,8 +29,6 @@ var (
 	ReplicaSet            = Kind{appsv1.GroupName, "replicaset"}
 	ReplicationController = Kind{corev1.GroupName, "replicationcontroller"}
 	Balancer              = Kind{v1alpha1.GroupName, "balancer"}
-	// Spread passes its replicas on to a Balancer of the same name.
-	Spread = Kind{v1alpha1.GroupName, "spread"}
 )
 
 // builtInResource serves the built-in kinds in protobuf, and returns nil for any other.
