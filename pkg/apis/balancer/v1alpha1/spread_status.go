@@ -92,6 +92,10 @@ const (
 	ReasonMisplaced = "Misplaced"
 	// ReasonPodsCrashing means that pods have a node and are not Ready, and no pool is to blame.
 	ReasonPodsCrashing = "PodsCrashing"
+	// ReasonMigrating means that the replicas are moving back from copies of the Deployment.
+	ReasonMigrating = "Migrating"
+	// ReasonAutoscalerOnSpread means that an autoscaler is aimed at the Spread, which it cannot scale.
+	ReasonAutoscalerOnSpread = "AutoscalerOnSpread"
 
 	// ReasonRollingOut means that the workload has pods of more than one template.
 	ReasonRollingOut = "RollingOut"
