@@ -114,7 +114,10 @@ func faultDeletesCRDs(s *scenario, manager *harness.Process) {
 	s.requireBalancing("after")
 	s.create(fixture.Deployment("web").Replicas(2), fixture.Spread("web", fixture.ZonalPool("zone", zoneA, zoneB)))
 	eventually(s.t, func() error {
-		_, err := s.Balancers.BalancerV1alpha1().Balancers(s.namespace).Get(s.ctx, "web", metav1.GetOptions{})
+		spread, err := s.Balancers.BalancerV1alpha1().Spreads(s.namespace).Get(s.ctx, "web", metav1.GetOptions{})
+		if err == nil && spread.Status.ObservedGeneration != spread.Generation {
+			return fmt.Errorf("the Spread has the status %+v", spread.Status)
+		}
 		return err
 	})
 	must(s.t, s.replicas().is("the replicas that a deleted Balancer left", split{"before-a": 1, "before-b": 1}))

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
@@ -130,20 +131,20 @@ func (s *scenario) churn(wave int) int {
 		if err != nil {
 			return err
 		}
-		if served := slices.DeleteFunc(list.Items, func(b v1alpha1.Balancer) bool { return len(b.Status.Targets) == 0 }); len(served) < balancerCount+spreadCount {
+		if served := slices.DeleteFunc(list.Items, func(b v1alpha1.Balancer) bool { return len(b.Status.Targets) == 0 }); len(served) < balancerCount {
 			return fmt.Errorf("only %d Balancers have a status", len(served))
 		}
 		return nil
 	})
-
-	must(s.t, client.Spreads(s.namespace).DeleteCollection(s.ctx, metav1.DeleteOptions{}, all))
 	s.waitLong(func(ctx context.Context) error {
 		list, err := client.Spreads(s.namespace).List(ctx, all)
-		if err == nil && len(list.Items) > 0 {
-			return fmt.Errorf("%d Spreads are left", len(list.Items))
+		if err == nil && slices.ContainsFunc(list.Items, func(spread v1alpha1.Spread) bool { return len(spread.Status.Targets) == 0 }) {
+			return errors.New("a Spread has no status")
 		}
 		return err
 	})
+
+	must(s.t, client.Spreads(s.namespace).DeleteCollection(s.ctx, metav1.DeleteOptions{}, all))
 	must(s.t, client.Balancers(s.namespace).DeleteCollection(s.ctx, metav1.DeleteOptions{}, all))
 	must(s.t, s.Client.AppsV1().Deployments(s.namespace).DeleteCollection(s.ctx, metav1.DeleteOptions{}, all))
 	must(s.t, s.Client.AppsV1().StatefulSets(s.namespace).DeleteCollection(s.ctx, metav1.DeleteOptions{}, all))

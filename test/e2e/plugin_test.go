@@ -78,7 +78,7 @@ func TestPluginStatusWaitsForASpreadsRollout(t *testing.T) {
 	s.create(fixture.Deployment("web").Replicas(2))
 	s.apply(fmt.Sprintf(`{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Spread, metadata: {name: web}, spec: {workloadRef: {name: web},
   pools: [{name: zones, spreadBy: topology.kubernetes.io/zone, values: [%s, %s]}]}}`, zoneA, zoneB))
-	s.pluginExits(0, "status web --wait --timeout=2m", `^Spread .*/web  2/2 ready  Balanced\n└─ Balancer`, zoneA+`.*█ +1 ready`)
+	s.pluginExits(0, "status web --wait --timeout=2m", `^Spread .*/web  2/2 ready  Balanced\n├─ zones/`+zoneA+` +█ +1 ready`)
 
 	s.editDeployment("web", func(d fixture.DeploymentBuilder) { d.Image(harness.ImageSlow) })
 	s.pluginExits(0, "status spread/web --wait --timeout=2m")
@@ -87,6 +87,16 @@ func TestPluginStatusWaitsForASpreadsRollout(t *testing.T) {
 			t.Errorf("--wait has returned, but %s still runs the old image", pod.Name)
 		}
 	}
+
+	// The old pods stay Ready, so only the words can tell.
+	s.editDeployment("web", func(d fixture.DeploymentBuilder) { d.Image(harness.ImageCrashing) })
+	eventually(t, func() error {
+		if output := s.pluginExits(0, "status web"); !strings.Contains(output, "crash") {
+			return fmt.Errorf("status does not say that a pod is crashing:\n%s", output)
+		}
+		return nil
+	})
+	s.pluginExits(1, "status web --wait --timeout=1s", "not settled after 1s")
 }
 
 func TestPluginWatchesOnATerminal(t *testing.T) {
@@ -128,24 +138,39 @@ func TestPluginPlansWhatTheControllerDoes(t *testing.T) {
 	s := newScenario(t)
 	s.create(fixture.Deployment("a"), fixture.Deployment("b"), fixture.Deployment("c"),
 		fixture.Balancer("web", "a", "b", "c").Replicas(4).Tiered(v1alpha1.Tier{TargetProportions: fixture.Weights{"a": 1, "b": 1, "c": 1}}))
+	s.waitReplicas(s.pluginPlan(4))
+}
+
+func TestPluginPlansWhatASpreadDoes(t *testing.T) {
+	s := newScenario(t)
+	s.create(fixture.Deployment("web").Replicas(4), fixture.Spread("web", fixture.ZonalPool("p", zoneA, zoneB, zoneC)))
+	planned := split{}
+	for name, replicas := range s.pluginPlan(4) {
+		planned[strings.TrimPrefix(name, "p/")] = replicas
+	}
+	s.pluginExits(0, "status web --wait --timeout=2m")
+	eventually(t, func() error { return s.zonesOfPods().is("the pods", planned) })
+}
+
+// pluginPlan returns the plan for the namespace's one Balancer or Spread, which must place this total.
+func (s *scenario) pluginPlan(total int32) split {
+	s.t.Helper()
 	cmd := s.pluginCommand("plan", "-f", "-", "-o", "json", "--kubeconfig="+os.DevNull)
-	cmd.Stdin = strings.NewReader(s.kubectl("get", "deployments,balancers", "-o", "yaml"))
+	cmd.Stdin = strings.NewReader(s.kubectl("get", "deployments,balancers,spreads", "-o", "yaml"))
 	output, err := cmd.Output()
-	must(t, err)
+	must(s.t, err)
 	var result struct {
 		Plans []struct {
 			Splits []struct{ Targets []v1alpha1.TargetStatus }
 		}
 	}
-	must(t, json.Unmarshal(output, &result))
+	must(s.t, json.Unmarshal(output, &result))
 	planned := split{}
 	for _, target := range result.Plans[0].Splits[0].Targets {
 		planned[target.Name] = target.Replicas
 	}
-	if planned["a"]+planned["b"]+planned["c"] != 4 {
-		t.Fatalf("the plan is %s", output)
-	}
-	s.waitReplicas(planned)
+	must(s.t, planned.sumsTo(total))
+	return planned
 }
 
 func TestPluginEvacuates(t *testing.T) {
@@ -171,9 +196,9 @@ func TestPluginEvacuates(t *testing.T) {
 
 	s.pluginExits(1, "evacuate "+corev1.LabelHostname+" --dry-run", "selects every node")
 	s.pluginExits(1, "evacuate no=such", "no node has labels that match")
-	s.pluginExits(0, evacuate+" --dry-run", "Would taint", `/web +2 .* 2/4 +Can be covered`, `Deployment .*/alone +1 +It is the target of no Balancer`)
+	s.pluginExits(0, evacuate+" --dry-run", "Would taint", `/web +2 .* 2/4 +Can be covered`, `Deployment .*/alone +1 +It has no Spread or Balancer`)
 	s.kubectl("patch", "balancer", "web", "--type=merge", `--patch={"spec":{"suspend":true}}`)
-	s.pluginExits(1, evacuate+" --dry-run -o yaml", "reason: It is suspended", "1 of 1 Balancers cannot cover")
+	s.pluginExits(1, evacuate+" --dry-run -o yaml", "reason: It is suspended", "1 of 1 Spreads and Balancers cannot cover")
 	s.kubectl("patch", "balancer", "web", "--type=merge", `--patch={"spec":{"suspend":false}}`)
 	if got := taints(); !slices.Equal(got, before) {
 		t.Fatalf("a dry run left the taints %v", got)
@@ -192,6 +217,40 @@ func TestPluginEvacuates(t *testing.T) {
 	}
 	s.pluginExits(0, evacuate+" --undo", "None of those nodes has the taint")
 	s.waitRunning(split{"a": 2, "b": 2})
+}
+
+func TestPluginEvacuatesASpread(t *testing.T) {
+	s := newScenario(t)
+	zone := s.addZone("doomed")
+	pool := fixture.ZonalPool("p", zoneA, v1alpha1.LabelValue(zone.Name))
+	pool.Tolerations = []v1alpha1.Toleration{{Key: fixture.PrivateTaint, Value: v1alpha1.LabelValue(zone.Name)}}
+	s.create(fixture.Deployment("web").Replicas(4).Image(harness.ImageSlow), fixture.Spread("web", pool))
+	eventually(t, func() error { return s.zonesOfPods().is("the pods", split{zoneA: 2, zone.Name: 2, "not Ready": 0}) })
+	s.pluginExits(0, "status web --wait --timeout=2m")
+	evacuate, pods := "evacuate "+corev1.LabelTopologyZone+"="+zone.Name, s.recordPods()
+
+	s.pluginExits(0, evacuate+" --dry-run", `Spread .*/web +2 .* 2/4 +Can be covered`)
+	s.pluginExits(0, evacuate+" --timeout=2m", `Spread .*/web +2 .* 4/4 +Covered`)
+	must(t, s.zonesOfPods().is("the pods once it has returned", split{zoneA: 4}))
+	pods.requireNoDip(4)
+}
+
+func TestPluginStopsWaitingForWhatIsDeleted(t *testing.T) {
+	s := newScenario(t)
+	zone := s.addZone("doomed")
+	s.create(fixture.Deployment("a").Image(harness.ImageManual), fixture.Deployment("b").InZone(zone.Name),
+		fixture.Balancer("web", "a", "b").Priority("b", "a").Replicas(1).Fallback(v1alpha1.Fallback{StartupTimeoutSeconds: 600}))
+	s.waitRunning(split{"b": 1})
+
+	var output strings.Builder
+	cmd := s.pluginCommand("evacuate", corev1.LabelTopologyZone+"="+zone.Name, "--timeout="+(2*harness.Patience).String())
+	cmd.Stdout, cmd.Stderr = &output, &output
+	must(t, cmd.Start())
+	s.waitReplicas(split{"a": 1}) // The stand-in never turns Ready.
+	s.kubectl("delete", "balancer/web")
+	if err := cmd.Wait(); err != nil || !regexp.MustCompile(`Balancer .*/web +1 +It has been deleted`).MatchString(output.String()) {
+		t.Errorf("got %v:\n%s", err, &output)
+	}
 }
 
 func TestPluginCompletesThroughKubectl(t *testing.T) {
