@@ -46,12 +46,14 @@ func TestP99(t *testing.T) {
 
 // TestSmallestFleet keeps the benchmark working. It looks at no time.
 func TestSmallestFleet(t *testing.T) {
-	var out strings.Builder
-	o := &options{scenarios: []string{"reference"}, balancers: fewestBalancers, runs: 1, idle: time.Second, patience: time.Minute}
-	if err := run(t.Context(), o, &out); err != nil {
-		t.Fatal(err)
-	}
-	if rows := strings.Count(out.String(), "\n| "); rows != 11 || strings.Contains(out.String(), "never") {
-		t.Errorf("want a heading and nine measures, none of them never:\n%s", out.String())
+	for scenario, measures := range map[string]int{"reference": 9, "spreads": 6} {
+		var out strings.Builder
+		o := &options{scenarios: []string{scenario}, balancers: fewestBalancers, runs: 1, idle: time.Second, patience: time.Minute}
+		if err := run(t.Context(), o, &out); err != nil {
+			t.Fatal(err)
+		}
+		if rows := strings.Count(out.String(), "\n| "); rows != 2+measures || strings.Contains(out.String(), "never") {
+			t.Errorf("want a heading and %d measures, none of them never:\n%s", measures, out.String())
+		}
 	}
 }

@@ -166,9 +166,6 @@ func (f *fleet) allTargets() iter.Seq[target] {
 
 // identify returns the target that a workload is, if any.
 func (f *fleet) identify(workload metav1.Object) (target, bool) {
-	if deployment, ok := workload.(*appsv1.Deployment); ok && f.spreads {
-		return f.identifyInSpread(deployment)
-	}
 	t, known := f.byWorkloadName[workload.GetName()]
 	return t, known
 }

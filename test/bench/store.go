@@ -42,11 +42,12 @@ var (
 	pods        = kind{corev1.SchemeGroupVersion.WithResource("pods"), "/registry/pods/", false}
 	events      = kind{corev1.SchemeGroupVersion.WithResource("events"), "/registry/events/", false}
 	deployments = kind{appsv1.SchemeGroupVersion.WithResource("deployments"), "/registry/deployments/", false}
+	replicaSets = kind{appsv1.SchemeGroupVersion.WithResource("replicasets"), "/registry/replicasets/", false}
 	balancers   = customKind(v1alpha1.SchemeGroupVersion.WithResource("balancers"))
 	spreads     = customKind(v1alpha1.SchemeGroupVersion.WithResource("spreads"))
 	workloads   = customKind(schema.GroupVersionResource{Group: "bench.example.com", Version: "v1", Resource: "workloads"})
 
-	storedKinds = []kind{nodes, pods, events, deployments, balancers, spreads, workloads}
+	storedKinds = []kind{nodes, pods, events, deployments, replicaSets, balancers, spreads, workloads}
 )
 
 func customKind(resource schema.GroupVersionResource) kind {

@@ -99,14 +99,10 @@ func (t *trial) reportAtStart(ctx context.Context) error {
 	})
 }
 
-// grow asks a Balancer, or its Spread, for one more replica of each target.
+// grow asks a Balancer for one more replica of each target.
 func (t *trial) grow(ctx context.Context, b int) error {
 	t.perTarget[b]++
-	owner := balancers
-	if t.fleet.spreads {
-		owner = spreads
-	}
-	err := putScale(ctx, t.cluster.admin.CoreV1().RESTClient(), owner, t.fleet.namespace(b), appName(b), t.perTarget[b]*t.fleet.targets)
+	err := putScale(ctx, t.cluster.admin.CoreV1().RESTClient(), balancers, t.fleet.namespace(b), appName(b), t.perTarget[b]*t.fleet.targets)
 	if err != nil {
 		return err
 	}
