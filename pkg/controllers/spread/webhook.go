@@ -30,7 +30,8 @@ type podWebhook struct {
 	// admit returns the pod as it is to be created, or nil to leave it alone.
 	admit func(ctx context.Context, pod *corev1.Pod, dryRun bool) *corev1.Pod
 
-	stopping atomic.Bool
+	// lifetime ends when this replica is told to stop, and not when it loses the lease.
+	lifetime atomic.Pointer[context.Context]
 }
 
 var errNoWebhook = errors.New("the manager runs no webhook: outside a pod with $POD_IP, it needs --spread-webhook-url")
@@ -59,6 +60,7 @@ func newPodWebhook(opts webhookOptions, spreads cache.SharedInformer, admit func
 
 // serve answers reviews and keeps this replica registered, until ctx ends.
 func (w *podWebhook) serve(ctx context.Context, clients clientbuilder.ControllerClientBuilder) error {
+	w.lifetime.Store(&ctx)
 	logger := klog.FromContext(ctx)
 	if w.endpoint == nil {
 		logger.Info("New pods will not be steered", "reason", errNoWebhook.Error())
@@ -73,7 +75,6 @@ func (w *podWebhook) serve(ctx context.Context, clients clientbuilder.Controller
 		return fmt.Errorf("opening the webhook's port: %w", err)
 	}
 	logger.Info("Serving the webhook", "address", listener.Addr())
-	context.AfterFunc(ctx, func() { w.stopping.Store(true) })
 
 	serving, stopServing := webhook.Linger(ctx, w.endpoint.shutdownDelay)
 	var registering sync.WaitGroup
@@ -102,7 +103,7 @@ func (w *podWebhook) routes() http.Handler {
 	}))
 	// This tells no more than /readyz, and its caller may have withdrawn its certificate already.
 	routes.HandleFunc(stayingPath, func(writer http.ResponseWriter, _ *http.Request) {
-		if w.stopping.Load() {
+		if w.stopping() {
 			http.Error(writer, "this replica is stopping", http.StatusServiceUnavailable)
 		}
 	})
@@ -114,7 +115,7 @@ func (w *podWebhook) ready() error {
 	switch {
 	case w.endpoint == nil:
 		return nil
-	case w.stopping.Load():
+	case w.stopping():
 		return errors.New("the webhook is stopping")
 	}
 	return w.registration.ready()
@@ -138,7 +139,12 @@ func (w *podWebhook) reaches(namespace string) error {
 	return nil
 }
 
-// hasSuccessor says whether another replica will go on running when this one has stopped.
-func (w *podWebhook) hasSuccessor(ctx context.Context) bool {
-	return w.endpoint != nil && w.replicas.anyStaying(ctx)
+func (w *podWebhook) stopping() bool {
+	lifetime := w.lifetime.Load()
+	return lifetime != nil && (*lifetime).Err() != nil
+}
+
+// isLastToStop says whether this replica is stopping, and knows of no other that will go on.
+func (w *podWebhook) isLastToStop(ctx context.Context) bool {
+	return w.stopping() && (w.endpoint == nil || !w.replicas.anyStaying(ctx))
 }
