@@ -23,9 +23,6 @@ import (
 func TestSwitchUpgradeAndUninstall(t *testing.T) {
 	t.Parallel()
 	s := newInstallScenario(t)
-	manifest, err := harness.RepoPath("deploy/install.yaml")
-	must(t, err)
-
 	must(t, s.ApplyFiles(s.ctx, "", "test/e2e/testdata/earlier-crd.yaml"))
 	untouched := s.createBalancedService()
 	refusals := s.recordRefusals()
@@ -43,8 +40,7 @@ func TestSwitchUpgradeAndUninstall(t *testing.T) {
 	refusals.requireNone()
 
 	successor.Stop()
-	_, err = s.Kubectl(s.ctx, "delete", "--filename="+manifest, "--selector=app.kubernetes.io/name=balancer-manager")
-	must(t, err)
+	s.uninstall()
 	s.requireUninstalled()
 	untouched()
 }
@@ -88,6 +84,15 @@ func TestUninstallingAgainAndAgainDeletesNoObjectOfTheUsers(t *testing.T) {
 	}
 
 	s.deleteCRD("spreads")
+}
+
+// uninstall removes what deploy/install.yaml has installed.
+func (s *scenario) uninstall() {
+	s.t.Helper()
+	manifest, err := harness.RepoPath("deploy/install.yaml")
+	must(s.t, err)
+	_, err = s.Kubectl(s.ctx, "delete", "--filename="+manifest, "--selector=app.kubernetes.io/name=balancer-manager", "--ignore-not-found")
+	must(s.t, err)
 }
 
 // tryCRDsKept fails unless the API server refuses to delete a CRD of ours.

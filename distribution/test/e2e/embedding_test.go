@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,8 +18,28 @@ func TestCustomManagerExample(t *testing.T) {
 }
 
 func TestCloudControllerManagerExample(t *testing.T) {
+	webhook, err := harness.WebhookFlag()
+	must(t, err)
 	runBalancerIn(t, "examples/embedding/cloud-controller-manager",
-		"--cloud-provider=example", "--leader-elect=false", "--webhook-secure-port=0", "--concurrency=2")
+		"--cloud-provider=example", "--leader-elect=false", "--webhook-secure-port=0", "--concurrency=2", webhook)
+
+	// Nothing schedules these pods, so only admission can have put them in their pools.
+	namespace := newNamespace(t, "embedded")
+	apply(t, namespace, "%s", `
+apiVersion: balancer.x-k8s.io/v1alpha1
+kind: Spread
+metadata: {name: a}
+spec: {workloadRef: {name: a}, pools: [{name: one}, {name: two}]}`+deployment("a", 0, "schedulerName: none"))
+	kubectl(t, "wait", "--namespace="+namespace, "spread/a", "--for=condition=Steering", "--timeout="+harness.Patience.String())
+	kubectl(t, "scale", "--namespace="+namespace, "deployment/a", "--replicas=4")
+	eventually(t, func(context.Context) error {
+		pools := kubectl(t, "get", "pods", "--namespace="+namespace, `--output=jsonpath={.items[*].metadata.labels.balancer\.x-k8s\.io/pool}`)
+		if strings.Count(pools, "one") != 2 || strings.Count(pools, "two") != 2 {
+			return fmt.Errorf("the pods are in the pools %q", pools)
+		}
+		return nil
+	})
+	kubectl(t, "delete", "--namespace="+namespace, "spread/a", "deployment/a")
 }
 
 // runBalancerIn starts a program, and expects it to split a Balancer and to follow a change.

@@ -1,4 +1,5 @@
-// Command cloud-controller-manager runs the Balancer inside an unpatched k8s.io/cloud-provider/app.
+// Command cloud-controller-manager runs the Balancer and the Spread inside an unpatched
+// k8s.io/cloud-provider/app.
 package main
 
 import (
@@ -17,6 +18,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
 )
 
 func main() {
@@ -26,14 +29,15 @@ func main() {
 		os.Exit(1)
 	}
 
-	descriptor := balancer.Descriptor()
 	var flags cliflag.NamedFlagSets
-	descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
-	controllers[descriptor.Name] = app.ControllerInitFuncConstructor{
-		Constructor: func(app.ControllerInitContext, *config.CompletedConfig, cloudprovider.Interface) app.InitFunc {
-			return descriptor.RunController
-		},
+	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor()} {
+		descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
+		controllers[descriptor.Name] = app.ControllerInitFuncConstructor{
+			Constructor: func(app.ControllerInitContext, *config.CompletedConfig, cloudprovider.Interface) app.InitFunc {
+				return descriptor.RunController
+			},
+		}
 	}
 
 	os.Exit(cli.Run(app.NewCloudControllerManagerCommand(opts, newCloud, controllers, names.CCMControllerAliases(), flags, wait.NeverStop)))
