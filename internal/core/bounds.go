@@ -8,17 +8,23 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// strategy returns the most pods that may hold a node, and how far a move may take the available
-// ones below the replicas.
-func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
-	strategy := ptr.Deref(d.Strategy, v1alpha1.Strategy{})
-	surge := v1alpha1.Amount(strategy.MaxSurge, d.Replicas, d.Replicas, true)
-	maxUnavailable = v1alpha1.Amount(strategy.MaxUnavailable, 0, d.Replicas, false)
-	if surge == 0 && maxUnavailable == 0 {
+// Bounds resolves a strategy, which may be nil, for a number of replicas.
+func Bounds(stated *v1alpha1.Strategy, replicas int64) (maxSurge, maxUnavailable int64) {
+	strategy := ptr.Deref(stated, v1alpha1.Strategy{})
+	maxSurge = v1alpha1.Amount(strategy.MaxSurge, replicas, replicas, true)
+	maxUnavailable = v1alpha1.Amount(strategy.MaxUnavailable, 0, replicas, false)
+	if maxSurge == 0 && maxUnavailable == 0 {
 		// As in a Deployment, where percentages round to no way of moving.
 		maxUnavailable = 1
 	}
-	return max(d.Replicas+surge, d.total), maxUnavailable
+	return maxSurge, maxUnavailable
+}
+
+// strategy returns the most pods that may hold a node, and how far a move may take the available
+// ones below the replicas.
+func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
+	maxSurge, maxUnavailable := Bounds(d.Strategy, d.Replicas)
+	return max(d.Replicas+maxSurge, d.total), maxUnavailable
 }
 
 // shareSurge makes the sizes fit under maxSurge together. Replicas that are counted on come first,

@@ -12,6 +12,8 @@ type census struct {
 	// Every live pod is in one of these five. Starting pods have never been Ready and unready ones
 	// have, and both are within their timeouts.
 	working, leaving, starting, unready, blocked int64
+	// lost are the blocked and the leaving pods.
+	lost []*Pod
 	// stable counts the working pods that have been so for the stabilization time.
 	stable int64
 	// Of the starting pods, scheduled have a node, and refused were turned down by the scheduler.
@@ -98,7 +100,7 @@ func (t *target) countOnDeadNode(pod *Pod) {
 	// A StatefulSet cannot replace a pod until it has gone.
 	irreplaceable := pod.Deleted() && t.Removal == HighestOrdinalFirst && int64(pod.Ordinal)-t.FirstOrdinal < t.Replicas
 	if c := &t.census; pod.Live() || irreplaceable {
-		c.blocked++
+		c.blocked, c.lost = c.blocked+1, append(c.lost, pod)
 		c.dead++
 		c.nodeless++
 	}
@@ -110,7 +112,7 @@ func (t *target) countOnDeadNode(pod *Pod) {
 func (d *decider) countReady(t *target, pod *Pod, leaving bool) {
 	c := &t.census
 	if leaving {
-		c.leaving++
+		c.leaving, c.lost = c.leaving+1, append(c.lost, pod)
 		return
 	}
 	c.working++
@@ -134,7 +136,7 @@ func (d *decider) countNotReady(t *target, pod *Pod) {
 	}
 	switch cause := d.podTimedOut(t, pod); {
 	case cause != "":
-		c.blocked++
+		c.blocked, c.lost = c.blocked+1, append(c.lost, pod)
 		c.blame(cause)
 		c.full, c.timedOut = c.full || pod.Phase == Unschedulable, true
 	case pod.Phase == Unready:

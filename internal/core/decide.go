@@ -73,6 +73,9 @@ type Outcome struct {
 	// Size is what it is safe to scale it to now, and Why is a sentence about it without its subject.
 	Size int64
 	Why  string
+	// Reason is Why in one word, and Lost are its pods that are blocked or leaving.
+	Reason v1alpha1.TargetReason
+	Lost   []*Pod
 	// Status is to be stored, and passed to the next decision.
 	Status v1alpha1.TargetStatus
 	// Doubted asks for its pods to be read from the API server, and for the decision to be made
@@ -100,6 +103,7 @@ func Decide(in Input) Decision {
 	for i, t := range d.targets {
 		decision.Targets[i] = Outcome{
 			Counts: t.Counts, Phase: t.phase, Trusted: t.goal, Size: t.size, Why: t.aim.message, Status: t.status(), Doubted: d.doubts(t),
+			Reason: t.aim.reason, Lost: t.census.lost,
 		}
 	}
 	decision.Next = d.clock.Next

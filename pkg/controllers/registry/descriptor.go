@@ -26,6 +26,8 @@ type Descriptor struct {
 	// Slim lists the kinds that the controller can read slimmed, or does not read at all. Leave
 	// out a kind whose cached objects it writes back.
 	Slim []Kind
+	// PodAnnotations lists the annotations that slimmed pods must keep for the controller.
+	PodAnnotations []string
 	// Options are the controller's flags, or nil if it has none.
 	Options Options
 	// New builds the controller.

@@ -7,11 +7,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	"k8s.io/controller-manager/app"
 
-	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned"
+	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 )
 
@@ -21,28 +19,14 @@ const controllerName = "spread-controller"
 func Descriptor() registry.Descriptor {
 	opts := &options{concurrency: 16, webhook: defaultWebhookOptions()}
 	return registry.Descriptor{
-		Name:    controllerName,
-		Aliases: []string{"spread"},
-		Summary: "Spreads a workload's pods over pools of nodes, and covers for those that fail.",
-		Slim:    []registry.Kind{registry.Pods, registry.Nodes},
-		Options: opts,
+		Name:           controllerName,
+		Aliases:        []string{"spread"},
+		Summary:        "Spreads a workload's pods over pools of nodes, and covers for those that fail.",
+		Slim:           []registry.Kind{registry.Pods, registry.Nodes},
+		PodAnnotations: podAnnotations,
+		Options:        opts,
 		New: func(_ context.Context, controllerContext app.ControllerContext) (registry.Controller, error) {
-			kube, err := controllerContext.ClientBuilder.Client(controllerName)
-			if err != nil {
-				return nil, err
-			}
-			config, err := controllerContext.ClientBuilder.Config(controllerName)
-			if err != nil {
-				return nil, err
-			}
-			// A foreign host hands out protobuf, which custom resources do not have.
-			config = rest.CopyConfig(config)
-			config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
-			custom, err := versioned.NewForConfig(config)
-			if err != nil {
-				return nil, err
-			}
-			c, err := newController(kube, custom, opts.concurrency)
+			c, err := newController(controllerContext, opts)
 			if err != nil {
 				return nil, err
 			}
@@ -53,17 +37,22 @@ func Descriptor() registry.Descriptor {
 
 type options struct {
 	concurrency int
+	nodeSignals nodes.Options
 	webhook     webhookOptions
 }
 
 func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrency, "spread-concurrency", o.concurrency, "Number of Spreads that are synced at once.")
+	o.nodeSignals.AddFlags(flags)
 	o.webhook.addFlags(flags)
 }
 
 func (o *options) Validate() error {
 	if o.concurrency < 1 {
 		return fmt.Errorf("--spread-concurrency is %d, and must be at least 1", o.concurrency)
+	}
+	if _, err := o.nodeSignals.Signals(); err != nil {
+		return err
 	}
 	return o.webhook.validate()
 }

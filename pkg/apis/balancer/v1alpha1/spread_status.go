@@ -121,6 +121,8 @@ const (
 	ReasonRecreateStrategy = "RecreateStrategy"
 	// ReasonReadWriteOnceClaim means that the pods have a volume that only one node can mount.
 	ReasonReadWriteOnceClaim = "ReadWriteOnceClaim"
+	// ReasonClaimNotFound means that it is not known where the pods' volumes can be mounted.
+	ReasonClaimNotFound = "ClaimNotFound"
 	// ReasonArgoRollout means that the workload's running pods move at its next release.
 	ReasonArgoRollout = "ArgoRollout"
 	// ReasonPodsProtected means that misplaced pods are marked not to be disrupted, or have a

@@ -19,10 +19,14 @@ import (
 func Transform(enabled []registry.Descriptor) cache.TransformFunc {
 	pods, nodes := allowed(enabled, registry.Pods), allowed(enabled, registry.Nodes)
 	families := newFamilies()
+	var annotations []string
+	for _, d := range enabled {
+		annotations = append(annotations, d.PodAnnotations...)
+	}
 
 	return func(object any) (any, error) {
 		if pod, ok := object.(*corev1.Pod); ok && pods {
-			*pod = slimPod(pod, families.of(pod))
+			*pod = slimPod(pod, families.of(pod), annotations)
 		} else if node, ok := object.(*corev1.Node); ok && nodes {
 			*node = slimNode(node)
 		} else if other, ok := object.(metav1.Object); ok && other.GetManagedFields() != nil {
@@ -36,9 +40,14 @@ func allowed(enabled []registry.Descriptor, kind registry.Kind) bool {
 	return !slices.ContainsFunc(enabled, func(d registry.Descriptor) bool { return !slices.Contains(d.Slim, kind) })
 }
 
-func slimPod(pod *corev1.Pod, family *family) corev1.Pod {
+func slimPod(pod *corev1.Pod, family *family, annotations []string) corev1.Pod {
 	meta := slimMeta(&pod.ObjectMeta)
 	meta.Namespace, meta.Labels, meta.OwnerReferences = family.namespace, family.labels, family.ownerReferences()
+	for _, key := range annotations {
+		if value, found := pod.Annotations[key]; found {
+			metav1.SetMetaDataAnnotation(&meta, key, intern(value))
+		}
+	}
 
 	var conditions []corev1.PodCondition
 	for _, c := range pod.Status.Conditions {

@@ -99,7 +99,7 @@ func TestFamiliesLastAsLongAsTheirPods(t *testing.T) {
 	families := newFamilies()
 	slimmed := func(app string, owners ...metav1.OwnerReference) corev1.Pod {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app, "tier": "web"}, OwnerReferences: owners}}
-		return slimPod(pod, families.of(pod))
+		return slimPod(pod, families.of(pod), nil)
 	}
 	owner := metav1.OwnerReference{UID: "1", Controller: new(true)}
 	bare, owned := slimmed("kept"), slimmed("kept", owner)

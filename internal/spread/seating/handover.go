@@ -1,0 +1,59 @@
+package seating
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/balancermanager/balancer-manager/internal/core"
+)
+
+// handOver gives a ReplicaSet the available extra pods that are to stay. It then deletes a pod that
+// is not Ready if it has one, and otherwise the one with the lowest cost. So it keeps as many
+// available pods as it had, even if the prediction is wrong.
+func (d *decider) handOver(r *revision) {
+	// These many can be handed over at the cost of no Ready pod.
+	free := r.Size - count(r.pods, func(p *pod) bool { return !p.Extra && p.ready() })
+	// A pod that is Ready and not yet available would stay, and an available one would go.
+	ripening := slices.ContainsFunc(r.pods, func(p *pod) bool { return !p.Extra && p.ready() && !p.available })
+	cost := int64(slices.MinFunc(append(r.pods, &pod{Pod: &Pod{}}), func(a, b *pod) int { return cmp.Compare(a.Cost, b.Cost) }).Cost) - 1
+
+	give := func(extra *pod, victims []*pod, why string) {
+		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() })
+		switch {
+		case !extra.available || extra.going():
+		case free > 0:
+			free--
+			d.act(Action{Verb: HandOver, Why: why}, r, extra)
+		case i >= 0 && !ripening && cost >= math.MinInt32:
+			victims[i].acted = true
+			d.act(Action{Verb: HandOver, Victim: victims[i].Pod, Seat: Seat{victims[i].Target, int32(cost)}, Why: why}, r, extra)
+		}
+	}
+	for _, extra := range r.successors {
+		give(extra, r.unseated, "it is available, and takes the place of a pod that has no seat")
+	}
+	for _, extra := range r.tries {
+		switch {
+		case d.Autoscaled && d.settled && d.phaseOf(extra.Target) != core.Healthy:
+			give(extra, d.standIns(r), "it is available, and an autoscaler would count it beside its stand-in")
+		case d.room.unavailable <= 0 || r.Refused:
+			give(extra, nil, "it is available, and the workload is short of pods")
+		}
+	}
+}
+
+// standIns returns a revision's own pods that healthy targets have beyond their shares, last seat first.
+func (d *decider) standIns(r *revision) (pods []*pod) {
+	had := map[int]int32{}
+	for _, p := range r.pods {
+		if p.Extra || d.phaseOf(p.Target) != core.Healthy {
+			continue
+		}
+		if had[p.Target]++; p.Target == Anywhere || had[p.Target] > d.outcomes[p.Target].Status.ShareReplicas {
+			pods = append(pods, p)
+		}
+	}
+	slices.SortStableFunc(pods, inRemovalOrder)
+	return pods
+}

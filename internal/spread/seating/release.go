@@ -1,0 +1,27 @@
+package seating
+
+import (
+	"slices"
+
+	"github.com/balancermanager/balancer-manager/internal/core"
+)
+
+// Release returns what is left to do for a revision that has no Spread. Its extra pods go, unless it
+// lacks a Ready pod that they can be, and so do the pods that wait for a node on our selector.
+func Release(index int, r *Revision) (actions []Action) {
+	lacking := r.Size - count(r.Pods, func(p *Pod) bool { return !p.Extra && p.Phase == core.Ready })
+	for _, p := range r.Pods {
+		if p.Extra && p.Phase == core.Ready && lacking > 0 {
+			lacking--
+			actions = append(actions, Action{Verb: HandOver, Revision: index, Pod: p, Why: "the Spread has gone, and the workload is short of pods"})
+		}
+	}
+	handedOver := slices.Clone(actions)
+	for _, p := range r.Pods {
+		stuck := p.Live() && p.Node == "" && p.Outdated
+		if (p.Extra && !p.Deleted() || stuck) && !slices.ContainsFunc(handedOver, func(a Action) bool { return a.Pod == p }) {
+			actions = append(actions, Action{Verb: Delete, Revision: index, Pod: p, Why: "the Spread has gone"})
+		}
+	}
+	return actions
+}

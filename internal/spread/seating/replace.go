@@ -1,0 +1,160 @@
+package seating
+
+import (
+	"slices"
+
+	"github.com/balancermanager/balancer-manager/internal/core"
+)
+
+// A way replaces a pod that has no seat with one that has, if it applies. It reports whether the
+// pod is dealt with, be it by waiting for its turn.
+type way func(d *decider, r *revision, p *pod, seat Seat) bool
+
+// ways are tried in order.
+var ways = []way{
+	(*decider).deleteUnscheduled,
+	(*decider).deleteFromDeadNode,
+	(*decider).startSuccessor,
+	(*decider).deleteBlocked,
+	(*decider).deleteWithinMaxUnavailable,
+}
+
+// replaceUnseated pairs each pod that has no seat, and no successor yet, with a free seat.
+func (d *decider) replaceUnseated(r *revision) {
+	// The ReplicaSet fills the first free seats by itself.
+	short := r.short()
+	succeeded := min(len(r.unseated), len(r.successors))
+	d.counts.Moving += int64(succeeded)
+	if len(r.unseated) == succeeded || slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Extra && p.acted }) {
+		// After a hand-over, see first which pods the ReplicaSet deletes.
+		d.counts.Moving += int64(len(r.unseated) - succeeded)
+		return
+	}
+	seats := d.vacancies(r, short+int64(len(r.unseated)))
+	seats = seats[min(short, int64(len(seats))):]
+	for _, p := range r.unseated[succeeded:] {
+		if len(seats) == 0 || p.available && !p.failing() && d.phaseOf(p.Target) != core.Healthy {
+			continue
+		}
+		// Fill a seat that the core lets grow now, if there is one.
+		if i := slices.IndexFunc(seats, d.mayGrow); i > 0 {
+			seats[0], seats[i] = seats[i], seats[0]
+		}
+		if slices.ContainsFunc(ways, func(replace way) bool { return replace(d, r, p, seats[0]) }) {
+			d.counts.Moving++
+			if p.acted {
+				seats = seats[1:]
+			}
+		}
+	}
+}
+
+func (d *decider) mayGrow(seat Seat) bool {
+	return seat.Target == Anywhere || d.room.growth[seat.Target] > 0 && !d.Targets[seat.Target].Refused
+}
+
+func (d *decider) open(seat Seat) bool { return seat.Target != Anywhere && d.Targets[seat.Target].Open }
+
+// deleteUnscheduled applies to a pod without a node. One that was not steered may yet get a node
+// anywhere, so it goes only if the scheduler has refused it and its replacement will be steered.
+func (d *decider) deleteUnscheduled(r *revision, p *pod, _ Seat) bool {
+	switch {
+	case p.Node != "":
+		return false
+	case p.Steered && (p.Target != Anywhere || p.Outdated):
+		d.act(Action{Verb: Delete, Why: "it waits for a node where it has no seat"}, r, p)
+	case p.Phase == core.Unschedulable && d.Steering:
+		d.act(Action{Verb: Delete, Why: "the scheduler finds no node for it, and a pool has a seat"}, r, p)
+	case p.Phase == core.Unschedulable:
+		return false
+	}
+	return true
+}
+
+// deleteFromDeadNode applies only if the seat has a node that is up. If all nodes seem dead, it is
+// likelier that the control plane has lost sight of them.
+func (d *decider) deleteFromDeadNode(r *revision, p *pod, seat Seat) bool {
+	if p.Node == "" || !p.idle() || !d.open(seat) || d.Freedom == SteerOnly {
+		return false
+	}
+	d.act(Action{Verb: Delete, Why: "its node is down"}, r, p)
+	return true
+}
+
+// startSuccessor starts an extra pod. Cover for a node waits only for room under maxSurge. Any other
+// successor also waits for the core, and a mere move for the workload to be at rest and for its turn.
+func (d *decider) startSuccessor(r *revision, p *pod, seat Seat) bool {
+	works := slices.ContainsFunc(r.pods, func(p *pod) bool { return p.available })
+	if !d.addsPods() || d.refused() || seat.Target != Anywhere && d.Targets[seat.Target].Refused || !works && !p.going() {
+		return false
+	}
+	why := "it takes the place of " + p.Name
+	switch {
+	case p.going():
+		why += ", whose node is going or down"
+	case !d.mayGrow(seat):
+		return true
+	case p.lost:
+		why += ", which does not work"
+	case !d.settled || r.own < r.Size || d.room.pace <= 0:
+		return true
+	default:
+		why += ", which has no seat where it is"
+	}
+	if d.room.surge <= 0 {
+		d.room.wanted++
+		return p.ready() || len(r.successors) > 0
+	}
+	p.acted = true
+	d.create(r, seat, why)
+	return true
+}
+
+func (d *decider) create(r *revision, seat Seat, why string) {
+	d.room.surge--
+	d.room.pace--
+	if seat.Target != Anywhere {
+		d.room.growth[seat.Target]--
+	}
+	d.act(Action{Verb: Create, Seat: seat, Why: why}, r, nil)
+}
+
+// refused reports whether a ReplicaSet cannot create its pods. Extra ones may be using up its quota.
+func (d *decider) refused() bool {
+	return slices.ContainsFunc(d.Revisions, func(r Revision) bool { return r.Refused })
+}
+
+// deleteBlocked applies to a pod that has run out of time to be Ready, when it can have no successor.
+func (d *decider) deleteBlocked(r *revision, p *pod, seat Seat) bool {
+	if !p.lost || p.ready() || !d.open(seat) || !d.Steering || d.Freedom == SteerOnly {
+		return false
+	}
+	d.act(Action{Verb: Delete, Why: "it does not work, and another target has a seat"}, r, p)
+	return true
+}
+
+// deleteWithinMaxUnavailable moves a workload that can have no extra pods, if its strategy allows that.
+func (d *decider) deleteWithinMaxUnavailable(r *revision, p *pod, seat Seat) bool {
+	_, unavailable := d.bounds()
+	if d.addsPods() || d.Freedom == SteerOnly || unavailable == 0 || !d.Steering || !d.open(seat) || p.pinned() || !d.settled {
+		return false
+	}
+	if d.spendAvailability(p) {
+		d.act(Action{Verb: Delete, Why: "it has no seat where it is, and maxUnavailable allows it to go first"}, r, p)
+	}
+	return true
+}
+
+// spendAvailability reports whether a pod may be deleted without a dip. A cache that is behind may
+// show pods as available that no longer are, so that takes fresh ones.
+func (d *decider) spendAvailability(p *pod) bool {
+	if !p.available {
+		return true
+	}
+	if d.room.unavailable <= 0 {
+		return false
+	}
+	d.room.unavailable--
+	d.doubted = true
+	return d.Fresh
+}

@@ -1,0 +1,53 @@
+package spread
+
+import (
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/controller-manager/pkg/clientbuilder"
+
+	"github.com/balancermanager/balancer-manager/internal/prune"
+	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned"
+)
+
+type clients struct {
+	kube   kubernetes.Interface
+	custom versioned.Interface
+	// deployments and replicaSets are for watches. They do not decode what the caches would drop.
+	deployments, replicaSets kubernetes.Interface
+}
+
+func newClients(builder clientbuilder.ControllerClientBuilder) (*clients, error) {
+	config, err := builder.Config(controllerName)
+	if err != nil {
+		return nil, err
+	}
+	// A foreign host hands out protobuf, which custom resources do not have.
+	plain := rest.CopyConfig(config)
+	plain.ContentType, plain.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
+
+	// The numbers of fields in generated.proto.
+	const template, podSpec, containers, initContainers = 3, 2, 2, 20
+	pruned := func(kind string, unwanted prune.Fields) (*rest.RESTClient, error) {
+		return prune.Client(config, appsv1.SchemeGroupVersion.WithKind(kind), prune.Fields{prune.Metadata: {prune.ManagedFields: nil}, prune.Spec: unwanted})
+	}
+	deployments, deploymentErr := pruned("Deployment", prune.Fields{template: nil})
+	replicaSets, replicaSetErr := pruned("ReplicaSet", prune.Fields{template: {podSpec: {containers: nil, initContainers: nil}}})
+	kube, kubeErr := kubernetes.NewForConfig(config)
+	custom, customErr := versioned.NewForConfig(plain)
+	if err := errors.Join(deploymentErr, replicaSetErr, kubeErr, customErr); err != nil {
+		return nil, err
+	}
+	return &clients{kube: kube, custom: custom, deployments: withApps{kube, typedappsv1.New(deployments)}, replicaSets: withApps{kube, typedappsv1.New(replicaSets)}}, nil
+}
+
+type withApps struct {
+	kubernetes.Interface
+	apps typedappsv1.AppsV1Interface
+}
+
+func (c withApps) AppsV1() typedappsv1.AppsV1Interface { return c.apps }

@@ -1,0 +1,283 @@
+package spread
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/spread/seating"
+	"github.com/balancermanager/balancer-manager/internal/spread/split"
+	"github.com/balancermanager/balancer-manager/internal/spread/steer"
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+)
+
+// The annotations by which an application asks that a pod be left alone.
+const (
+	doNotDisrupt = "karpenter.sh/do-not-disrupt"
+	safeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+)
+
+// podAnnotations are all that the controller reads of a pod's annotations.
+var podAnnotations = []string{v1alpha1.SteeringAnnotation, v1alpha1.DeletionCostAnnotation, corev1.PodDeletionCost, doNotDisrupt, safeToEvict}
+
+// view is a workload at one moment.
+type view struct {
+	*workload
+	// layout is nil if the workload has no Spread.
+	layout *layout
+	mounts mounts
+	// input has a revision for each of the workload's ReplicaSets, and last an empty one for the
+	// extra pods whose ReplicaSet has gone.
+	input seating.Input
+	// objects has the pods of the input, by name.
+	objects map[string]*corev1.Pod
+	clock   core.Clock
+}
+
+// observe turns a workload's pods into the input of a decision. The state must be locked.
+func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spread, w *workload, pods []*corev1.Pod, fresh bool) *view {
+	v := &view{workload: w, mounts: c.volumes.mountsOf(w.key.namespace, w.template()), clock: core.Clock{Now: c.clock.Now()}}
+	in := &v.input
+	in.Now, in.Replicas, in.Strategy, in.Fallback = v.clock.Now, w.replicas(), spread.Spec.Strategy, fallbackOf(spread)
+	v.layout = c.layoutOf(s, spread, v)
+	in.Split = v.layout.split
+	if len(w.sets) > 0 {
+		in.MinReady = time.Duration(w.sets[0].Spec.MinReadySeconds) * time.Second
+	}
+	in.Freedom, _, _ = v.freedom()
+	in.Autoscaled = len(indexed(c.autoscalers, byWorkload, w.key.String())) > 0
+
+	v.addPods(pods, s.pods, func(p *seating.Pod, pod *corev1.Pod) { c.locate(spread, v.layout, p, pod) })
+	if in.Fresh = fresh; !fresh {
+		s.notice(v)
+	}
+	used := v.layout.witnesses()
+	for _, pod := range v.objects {
+		used.Insert(pod.Spec.NodeName)
+	}
+	in.Nodes = c.nodes.States(ctx, maps.Keys(used))
+	draining := slices.Contains(slices.Collect(maps.Values(in.Nodes)), core.NodeDrain)
+	in.TightBudget = draining && c.tightBudget(v)
+	s.interest.Store(&interest{layout: v.layout, nodes: used, draining: draining, mounting: len(w.template().Volumes) > 0})
+
+	s.expire(&v.clock)
+	for i, set := range w.sets {
+		var message string
+		if message, in.Revisions[i].Refused = refusalOf(set); in.Revisions[i].Refused {
+			// Its creates have failed, so their seats are free.
+			delete(s.holds, set.UID)
+			s.refusals[write{}] = refusal{message, in.Now.Add(refusalTime)}
+		}
+		for _, held := range s.holds[set.UID] {
+			in.Revisions[i].Held = append(in.Revisions[i].Held, seating.Seat{Target: v.layout.indexOf(held.target), Cost: held.cost})
+		}
+	}
+	_, refused := s.refusals[write{}]
+	in.Steering = !refused && s.reach.doubtedSince.IsZero()
+	v.addTargets(s)
+	return v
+}
+
+func fallbackOf(spread *v1alpha1.Spread) *v1alpha1.Fallback {
+	if policy := spread.Spec.Policy; policy != nil && policy.Fallback != nil {
+		return policy.Fallback
+	}
+	return &v1alpha1.Fallback{StartupTimeoutSeconds: v1alpha1.DefaultStartupTimeoutSeconds}
+}
+
+// layoutInputs is all that a layout depends on, besides the values that it remembers.
+type layoutInputs struct {
+	generation, nodes int64
+	template          types.UID
+}
+
+// layoutOf returns the Spread's layout, which is the last one if nothing has changed.
+//
+// A value stays while it has nodes, so that a dead zone is a failure. Without nodes it stays until
+// it has been failing for the startup timeout: its probe may yet get a node autoscaler to add one.
+func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layout {
+	inputs := layoutInputs{generation: spread.Generation, nodes: c.topology.version()}
+	if len(v.sets) > 0 {
+		inputs.template = v.sets[0].UID
+	}
+	remembered := func(target split.Target, hasNodes bool) bool {
+		if hasNodes || !split.Discovers(target.Pool) || target.Value == "" {
+			return true
+		}
+		fault := s.previous(target.Name).History.Fault
+		timeout := time.Duration(v.input.Fallback.StartupTimeoutSeconds) * time.Second
+		return s.status.ObservedGeneration == spread.Generation && (fault == nil || !v.clock.Reached(fault.Since.Add(timeout)))
+	}
+	current := s.layout != nil && s.layoutFrom == inputs && len(v.template().Volumes) == 0
+	for i := 0; current && i < len(s.layout.sites); i++ {
+		current = remembered(s.layout.split.Targets[i], s.layout.sites[i].hasNodes)
+	}
+	if !current {
+		s.layout, s.layoutFrom = surveyor{c.topology, v.template(), v.mounts}.layOut(spread, remembered, s.status.Targets), inputs
+	}
+	return s.layout
+}
+
+// previous returns the last status of a target.
+func (s *state) previous(name string) v1alpha1.TargetStatus {
+	for _, status := range s.status.Targets {
+		if status.Name == name {
+			return status.TargetStatus
+		}
+	}
+	return v1alpha1.TargetStatus{}
+}
+
+// addPods sorts the workload's pods into revisions, and drops all others.
+func (v *view) addPods(pods []*corev1.Pod, before map[types.UID]core.Pod, locate func(*seating.Pod, *corev1.Pod)) {
+	for _, set := range v.sets {
+		v.input.Revisions = append(v.input.Revisions, seating.Revision{Name: set.Name, Created: set.CreationTimestamp.Time, Size: sizeOf(set)})
+	}
+	v.input.Revisions = append(v.input.Revisions, seating.Revision{})
+	v.objects = make(map[string]*corev1.Pod, len(pods))
+	for _, pod := range pods {
+		index := v.revisionOf(pod)
+		if index < 0 {
+			continue
+		}
+		var previous *core.Pod
+		if summary, seen := before[pod.UID]; seen {
+			previous = &summary
+		}
+		p := &seating.Pod{Pod: core.NewPod(pod, previous), Name: pod.Name, Extra: isExtra(pod), Steered: pod.Annotations[v1alpha1.SteeringAnnotation] != ""}
+		p.Cost, p.OwnCost = steer.Cost(pod)
+		p.Protected = pod.Annotations[safeToEvict] == "false" || pod.Annotations[doNotDisrupt] != "" && pod.Annotations[doNotDisrupt] != "false"
+		locate(p, pod)
+		v.objects[pod.Name], v.input.Revisions[index].Pods = pod, append(v.input.Revisions[index].Pods, p)
+	}
+}
+
+// revisionOf returns the index of a pod's revision, or -1 if the pod is not the workload's.
+func (v *view) revisionOf(pod *corev1.Pod) int {
+	if key, _ := controlledBy(pod); key != v.key || !isExtra(pod) {
+		return slices.IndexFunc(v.sets, func(set *appsv1.ReplicaSet) bool { return metav1.IsControlledBy(pod, set) })
+	}
+	const hash = appsv1.DefaultDeploymentUniqueLabelKey
+	for i, set := range v.sets {
+		if set.Spec.Selector.MatchLabels[hash] == pod.Labels[hash] && metav1.IsControlledBy(pod, v.deployment) {
+			return i
+		}
+	}
+	return len(v.sets)
+}
+
+// locate sets a pod's target, and what follows from it.
+func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, pod *corev1.Pod) {
+	p.Target = l.indexOf(pod.Labels[v1alpha1.TargetLabel])
+	if digest := pod.Annotations[v1alpha1.SteeringAnnotation]; p.Steered && digest != steer.Unpinned {
+		p.Outdated = p.Target < 0 || digest != l.digests[p.Target]
+	}
+	if p.Node == "" && !p.Steered {
+		p.Target = seating.Anywhere
+	} else if p.Node != "" {
+		if node, err := c.topology.nodes.Get(p.Node); err == nil {
+			p.Target = l.locate(node, p.Target)
+		}
+	}
+	want := steer.Labels(spread, l.target(p.Target))
+	p.Labelled = (p.Extra || pod.Labels[v1alpha1.ExtraLabel] == "") &&
+		!slices.ContainsFunc(steer.LabelKeys, func(key string) bool { return pod.Labels[key] != want[key] })
+}
+
+// notice takes in the pods that are new since the last look. Each ends the hold on its seat or, if
+// it has none, raises a doubt that admission is reached.
+func (s *state) notice(v *view) {
+	pods := make(map[types.UID]core.Pod, len(v.objects))
+	for i, revision := range v.input.Revisions {
+		for _, p := range revision.Pods {
+			pods[p.UID] = p.Pod
+			if _, seen := s.pods[p.UID]; seen || p.Extra {
+				continue
+			}
+			if !p.Steered && s.pods != nil {
+				s.reach.doubt(v.clock.Now)
+			}
+			holds, target := s.holds[v.sets[i].UID], v.objects[p.Name].Labels[v1alpha1.TargetLabel]
+			if j := slices.IndexFunc(holds, func(h hold) bool { return p.Steered && h.target == target && (p.OwnCost || h.cost == p.Cost) }); j >= 0 {
+				s.holds[v.sets[i].UID] = slices.Delete(holds, j, j+1)
+			}
+		}
+	}
+	s.pods = pods
+}
+
+// expire forgets the holds and refusals whose time is up.
+func (s *state) expire(clock *core.Clock) {
+	for uid, holds := range s.holds {
+		if s.holds[uid] = slices.DeleteFunc(holds, func(h hold) bool { return clock.Reached(h.since.Add(holdTime)) }); len(s.holds[uid]) == 0 {
+			delete(s.holds, uid)
+		}
+	}
+	maps.DeleteFunc(s.refusals, func(_ write, r refusal) bool { return clock.Reached(r.until) })
+}
+
+// addTargets describes the targets. Once a pod has a ReadWriteOnce claim mounted, the others must join it.
+func (v *view) addTargets(s *state) {
+	mountedIn, mounted := seating.Anywhere, false
+	for _, revision := range v.input.Revisions {
+		for _, p := range revision.Pods {
+			if v.mounts.exclusive != "" && p.Live() && p.Node != "" && v.input.Nodes[p.Node] == core.NodeUp {
+				mountedIn, mounted = p.Target, true
+			}
+		}
+	}
+	for i, site := range v.layout.sites {
+		name := v.layout.split.Targets[i].Name
+		_, refused := s.refusals[write{seating.Create, name}]
+		v.input.Targets = append(v.input.Targets, seating.Target{
+			HasNodes: site.hasNodes, Open: site.open != "", Refused: refused, Previous: s.previous(name),
+			Barred: v.template().NodeName != "" || v.mounts.unknown != "" || len(v.mounts.selectors) > 0 && !site.mountable || mounted && mountedIn != i,
+		})
+	}
+}
+
+// freedom says how far the workload's pods may be replaced and, if that is limited, why.
+func (v *view) freedom() (freedom seating.Freedom, reason, message string) {
+	const onlyNew = ", so only new pods are steered, and running ones stay where they are"
+	switch {
+	case v.mounts.exclusive != "":
+		return seating.SteerOnly, v1alpha1.ReasonReadWriteOnceClaim, "only one node can mount the claim " + v.mounts.exclusive + onlyNew
+	case v.mounts.unknown != "":
+		return seating.SteerOnly, v1alpha1.ReasonClaimNotFound, "the claim " + v.mounts.unknown + " or its volume is not found, so no pod is steered or moved"
+	case v.deployment == nil:
+		return seating.DeleteFirst, v1alpha1.ReasonArgoRollout,
+			"a Rollout can have no extra pod, so its Ready pods move at its next release, or as far as strategy.maxUnavailable allows"
+	case v.deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		return seating.SteerOnly, v1alpha1.ReasonRecreateStrategy, "the Deployment's strategy is Recreate" + onlyNew
+	}
+	return seating.AddFirst, "", ""
+}
+
+// tightBudget reports whether a pod on a draining node is under a disruption budget that needs all
+// the replicas, and allows an eviction only thanks to extra pods, if at all.
+func (c *controller) tightBudget(v *view) bool {
+	var extra int32
+	var draining []labels.Set
+	for _, pod := range v.objects {
+		if isExtra(pod) {
+			extra++
+		} else if v.input.Nodes[pod.Spec.NodeName] == core.NodeDrain {
+			draining = append(draining, pod.Labels)
+		}
+	}
+	budgets, _ := c.budgets.PodDisruptionBudgets(v.key.namespace).List(labels.Everything()) // A lister reads from memory.
+	return slices.ContainsFunc(budgets, func(budget *policyv1.PodDisruptionBudget) bool {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		return err == nil && int64(budget.Status.DesiredHealthy) >= v.input.Replicas && budget.Status.DisruptionsAllowed <= extra &&
+			slices.ContainsFunc(draining, func(set labels.Set) bool { return selector.Matches(set) })
+	})
+}
