@@ -10,7 +10,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Watched is a store that a watch fills, such as an informer's.
+// Watched is a store that a watch fills, such as an informer's. That one needs client-go's feature
+// gate AtomicFIFO, which is on by default: without it, no answer is kept.
 type Watched interface {
 	GetByKey(key string) (item any, exists bool, err error)
 	LastStoreSyncResourceVersion() string

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -8,11 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
 
@@ -49,19 +48,17 @@ func (d *Definitions) Run(ctx context.Context) {
 }
 
 func (d *Definitions) follow(ctx context.Context, resource schema.GroupVersionResource) {
-	client := d.client.Resource(resource)
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: client.Watch,
+	sink := Sink[*metav1.ObjectMeta]{
+		Store:   NewStore(nil),
+		Changed: func(before, after *metav1.ObjectMeta) { d.wake(cmp.Or(after, before).Name) },
+		Listed:  func() { d.setWatched(resource.Resource, true) },
 	}
 	nameOnly := func(object *metav1.PartialObjectMetadata) *metav1.ObjectMeta {
 		return &metav1.ObjectMeta{Name: object.Name}
 	}
 	for ctx.Err() == nil {
 		delay := RetryDelay
-		err := Run(ctx, source, &metav1.PartialObjectMetadata{}, nameOnly, definerSink{d, resource.Resource})
+		err := Run(ctx, d.client.Resource(resource), &metav1.PartialObjectMetadata{}, nameOnly, sink)
 		if apierrors.IsForbidden(err) {
 			delay = d.pollPeriod
 			if d.setWatched(resource.Resource, false) {
@@ -87,6 +84,17 @@ func (d *Definitions) setWatched(resource string, watched bool) bool {
 	}
 	clear(d.waiters)
 	return true
+}
+
+// wake wakes those that wait for a definer's group.
+func (d *Definitions) wake(definer string) {
+	_, group, _ := strings.Cut(definer, ".")
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if waiter := d.waiters[group]; waiter != nil {
+		close(waiter)
+		delete(d.waiters, group)
+	}
 }
 
 // Changed returns a channel that closes at the next change in a group.
@@ -124,23 +132,3 @@ func (a *Awaiting) Wait(ctx context.Context, definitions *Definitions, changed <
 		a.retries = quickRetries
 	}
 }
-
-type definerSink struct {
-	definitions *Definitions
-	resource    string
-}
-
-func (s definerSink) Put(object *metav1.ObjectMeta) {
-	_, group, _ := strings.Cut(object.Name, ".")
-	d := s.definitions
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if waiter := d.waiters[group]; waiter != nil {
-		close(waiter)
-		delete(d.waiters, group)
-	}
-}
-
-func (s definerSink) Remove(object *metav1.ObjectMeta) { s.Put(object) }
-
-func (s definerSink) Replace([]*metav1.ObjectMeta) { s.definitions.setWatched(s.resource, true) }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/guard"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
@@ -26,6 +27,8 @@ type Listener interface {
 	CRDChanged()
 }
 
+const byWorkload = "workload"
+
 // Store is safe for concurrent use.
 type Store struct {
 	client      rest.Interface
@@ -37,10 +40,10 @@ type Store struct {
 	synced     chan struct{}
 	markSynced func()
 
-	mu        sync.RWMutex
-	balancers map[cache.ObjectName]*Balancer
-	targeting map[workloads.Key][]cache.ObjectName
-	arrivals  uint64
+	// watched is what the watch has reported, and latest adds our own writes to it.
+	watched  *mirror.Store
+	latest   *guard.Cache[*Balancer]
+	arrivals atomic.Uint64
 }
 
 // New returns an empty store. The config must speak JSON.
@@ -49,37 +52,59 @@ func New(config *rest.Config, crds apiextensions.CustomResourceDefinitionInterfa
 	if err != nil {
 		return nil, err
 	}
+	watched := mirror.NewStore(cache.TypedIndexersToIndexers(cache.TypedIndexers[*Balancer]{byWorkload: workloadKeys}))
 	synced := make(chan struct{})
 	return &Store{
 		client: client, crds: crds, definitions: definitions, listener: listener,
 		synced: synced, markSynced: sync.OnceFunc(func() { close(synced) }),
-		balancers: map[cache.ObjectName]*Balancer{},
-		targeting: map[workloads.Key][]cache.ObjectName{},
+		watched: watched, latest: guard.New[*Balancer](watched),
 	}, nil
+}
+
+func workloadKeys(b *Balancer) ([]string, error) {
+	var keys []string
+	for _, workload := range b.Workloads() {
+		keys = append(keys, workload.String())
+	}
+	return keys, nil
+}
+
+// numbered gives a Balancer that the watch reports its place in the order of arrival.
+func (s *Store) numbered(b *Balancer) *Balancer {
+	if known := s.Get(cache.MetaObjectToName(b)); known != nil && known.UID == b.UID {
+		b.arrival = known.arrival
+	} else {
+		b.arrival = s.arrivals.Add(1)
+	}
+	return b
 }
 
 // Get returns a Balancer, or nil.
 func (s *Store) Get(name cache.ObjectName) *Balancer {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.balancers[name]
+	b, _ := s.latest.Get(name)
+	return b
 }
 
 // Targeting returns the Balancers that have a workload as a target.
 func (s *Store) Targeting(workload workloads.Key) []cache.ObjectName {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return slices.Clone(s.targeting[workload])
+	var names []cache.ObjectName
+	for _, b := range s.claimants(workload) {
+		names = append(names, cache.MetaObjectToName(b.(*Balancer)))
+	}
+	return names
 }
 
-// Select returns the Balancers that match.
+func (s *Store) claimants(workload workloads.Key) []any {
+	claimants, _ := s.watched.ByIndex(byWorkload, workload.String()) // It fails only for an unknown index.
+	return claimants
+}
+
+// Select returns the Balancers that match, as the watch has last reported them.
 func (s *Store) Select(match func(*Balancer) bool) []cache.ObjectName {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
 	var names []cache.ObjectName
-	for name, balancer := range s.balancers {
-		if match(balancer) {
-			names = append(names, name)
+	for _, item := range s.watched.List() {
+		if b := item.(*Balancer); match(b) {
+			names = append(names, cache.MetaObjectToName(b))
 		}
 	}
 	return names
@@ -87,20 +112,18 @@ func (s *Store) Select(match func(*Balancer) bool) []cache.ObjectName {
 
 // Owner returns the name of the one Balancer that may scale a workload: the oldest.
 func (s *Store) Owner(workload workloads.Key) string {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	claimants := s.targeting[workload]
+	claimants := s.claimants(workload)
 	if len(claimants) == 0 {
 		return ""
 	}
-	return slices.MinFunc(claimants, func(x, y cache.ObjectName) int {
-		a, b := s.balancers[x], s.balancers[y]
+	return slices.MinFunc(claimants, func(x, y any) int {
+		a, b := x.(*Balancer), y.(*Balancer)
 		return cmp.Or(
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 			// Arrival is lost in a restart, but by then status shows who came second.
 			cmp.Compare(a.yielded(workload.WorkloadID), b.yielded(workload.WorkloadID)),
 			cmp.Compare(a.arrival, b.arrival))
-	}).Name
+	}).(*Balancer).Name
 }
 
 // yielded is 1 if the status shows that the Balancer leaves a workload to another, and otherwise 0.
@@ -116,13 +139,11 @@ func (b *Balancer) yielded(workload v1alpha1.WorkloadID) int {
 // Ancestors returns the Balancers that scale this one, directly or through others. It is among
 // them if it is part of a cycle.
 func (s *Store) Ancestors(name cache.ObjectName) sets.Set[cache.ObjectName] {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
 	found := sets.New[cache.ObjectName]()
 	for queue := []cache.ObjectName{name}; len(queue) > 0; queue = queue[1:] {
 		for _, kind := range []workloads.Kind{workloads.Balancer, workloads.Spread} {
 			id := v1alpha1.WorkloadID{Group: kind.Group, Kind: kind.Name, Name: queue[0].Name}
-			for _, parent := range s.targeting[workloads.Key{Namespace: name.Namespace, WorkloadID: id}] {
+			for _, parent := range s.Targeting(workloads.Key{Namespace: name.Namespace, WorkloadID: id}) {
 				if !found.Has(parent) {
 					found.Insert(parent)
 					queue = append(queue, parent)
@@ -143,36 +164,4 @@ func (b *Balancer) Workloads() []workloads.Key {
 		keys[i] = workloads.Key{Namespace: b.Namespace, WorkloadID: target.ScaleTargetRef.ID()}
 	}
 	return keys
-}
-
-// set stores a Balancer that the watch reports, or removes it if after is nil.
-func (s *Store) set(ctx context.Context, name cache.ObjectName, after *Balancer) {
-	s.mu.Lock()
-	before := s.balancers[name]
-	switch {
-	case after == nil:
-		delete(s.balancers, name)
-	case before == nil || before.UID != after.UID:
-		s.arrivals++
-		s.balancers[name], after.arrival = after, s.arrivals
-	case before.ahead && mirror.Newer(before, after):
-		s.mu.Unlock()
-		return
-	default:
-		s.balancers[name], after.arrival = after, before.arrival
-	}
-	if was, is := before.Workloads(), after.Workloads(); !slices.Equal(was, is) {
-		for _, key := range was {
-			if s.targeting[key] = slices.DeleteFunc(s.targeting[key], func(n cache.ObjectName) bool { return n == name }); len(s.targeting[key]) == 0 {
-				delete(s.targeting, key)
-			}
-		}
-		for _, key := range is {
-			s.targeting[key] = append(s.targeting[key], name)
-		}
-	}
-	s.mu.Unlock()
-	if before != nil || after != nil {
-		s.listener.BalancerChanged(ctx, before, after)
-	}
 }

@@ -21,8 +21,6 @@ type Balancer struct {
 
 	// arrival orders the Balancers that were created within one second.
 	arrival uint64
-	// ahead marks the answer to a write that the watch has yet to catch up with.
-	ahead bool
 }
 
 // UnmarshalJSON keeps the metadata and the status of a Balancer whose spec cannot be decoded.

@@ -7,12 +7,11 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/gentype"
 	"k8s.io/klog/v2"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned/scheme"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
 )
 
@@ -51,19 +50,27 @@ func (s *Store) Run(ctx context.Context) {
 	mirror.Pause(ctx, 0, checked)
 
 	logger := klog.FromContext(ctx)
-	source := cache.NewListWatchFromClient(s.client, resource, metav1.NamespaceAll, fields.Everything())
+	source := gentype.NewClientWithList(resource, s.client, scheme.ParameterCodec, metav1.NamespaceAll,
+		func() *Balancer { return &Balancer{} }, func() *balancerList { return &balancerList{} })
 	var awaiting mirror.Awaiting
 	var failing metav1.StatusReason
+	sink := mirror.Sink[*Balancer]{
+		Store:   s.watched,
+		Changed: func(before, after *Balancer) { s.listener.BalancerChanged(ctx, before, after) },
+		Listed: func() {
+			failing = ""
+			s.markSynced()
+		},
+	}
 	for ctx.Err() == nil {
 		changed := s.definitions.Changed(v1alpha1.GroupName)
-		into := sink{ctx, s, func() { failing = "" }}
-		err := mirror.Run(ctx, source, &Balancer{}, func(b *Balancer) *Balancer { return b }, into)
+		err := mirror.Run(ctx, source, &Balancer{}, s.numbered, sink)
 		news := apierrors.ReasonForError(err) != failing && ctx.Err() == nil
 		if apierrors.IsNotFound(err) {
 			if news {
 				logger.Error(nil, "The Balancer CRD is not installed; waiting for it", "crd", crdName)
 			}
-			into.Replace(nil)
+			_ = sink.Replace(nil, "") // Only an object can make it fail.
 			failing = metav1.StatusReasonNotFound
 			awaiting.Wait(ctx, s.definitions, changed)
 			continue
@@ -111,28 +118,4 @@ func stateOf(crd *apiextensionsv1.CustomResourceDefinition) CRDState {
 		}
 	}
 	return CRDOutdated
-}
-
-// sink takes in what the watch reports.
-type sink struct {
-	ctx    context.Context //nolint:containedctx // It lives for one watch, whose callbacks take none.
-	store  *Store
-	listed func()
-}
-
-func (s sink) Put(b *Balancer) { s.store.set(s.ctx, cache.MetaObjectToName(b), b) }
-
-func (s sink) Remove(b *Balancer) { s.store.set(s.ctx, cache.MetaObjectToName(b), nil) }
-
-func (s sink) Replace(balancers []*Balancer) {
-	gone := sets.New(s.store.Select(func(*Balancer) bool { return true })...)
-	for _, b := range balancers {
-		gone.Delete(cache.MetaObjectToName(b))
-		s.Put(b)
-	}
-	for name := range gone {
-		s.store.set(s.ctx, name, nil)
-	}
-	s.listed()
-	s.store.markSynced()
 }

@@ -9,7 +9,6 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -30,19 +29,13 @@ func (s *Store) WriteStatus(ctx context.Context, b *Balancer, status v1alpha1.Ba
 	update := b.Balancer
 	update.SetGroupVersionKind(v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.BalancerKind))
 	update.Status = status
-	answer := &Balancer{ahead: true}
+	answer := &Balancer{arrival: b.arrival}
 	if err := s.put(ctx, b, "status", &update, answer); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 
-	// Keeping the answer spares the next write a conflict. Its spec is that of b, since the write
-	// had b's resourceVersion as its precondition.
-	s.mu.Lock()
-	if name := cache.MetaObjectToName(b); s.balancers[name] == b {
-		answer.arrival = b.arrival
-		s.balancers[name] = answer
-	}
-	s.mu.Unlock()
+	// Keeping the answer spares the next write a conflict.
+	s.latest.Keep(answer)
 	if s.CRD() == CRDCurrent && answer.Status.ObservedGeneration != status.ObservedGeneration {
 		return errPruned
 	}

@@ -36,11 +36,6 @@ type Scale struct {
 	Traits
 	// Written is set when Replicas comes of our own write.
 	Written bool
-
-	// ahead marks a direct answer that the watch has yet to catch up with.
-	ahead bool
-	// stale marks a scale that must be read again before it is used.
-	stale bool
 }
 
 // Traits are what a workload's object says, and its scale does not. A polled kind has none.

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/guard"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
 )
@@ -26,10 +28,15 @@ type kindCache struct {
 	users int
 	stop  context.CancelFunc
 
-	mu sync.RWMutex
+	// store is what the watch has reported, and latest adds the API server's direct answers to it.
+	store  *mirror.Store
+	latest *guard.Cache[*Scale]
+
+	mu sync.Mutex
 	access
-	// scales has nil for a workload that a poll did not find.
-	scales map[cache.ObjectName]*Scale
+	// polled takes the place of latest while the kind is not watched.
+	polled map[cache.ObjectName]polledScale
+	writes map[cache.ObjectName]write
 }
 
 // access is how a kind can be read at present.
@@ -39,14 +46,18 @@ type access struct {
 	// resource is the last that the kind was resolved to, and problem why it now cannot be.
 	resource *resource
 	problem  *Problem
-	// watched is set while scales has every workload of the kind.
+	// watched is set while the store has every workload of the kind.
 	watched bool
 	// outage is why no workload is read until the next poll.
 	outage *Problem
 }
 
 func newKindCache(c *Cache, kind Kind) *kindCache {
-	return &kindCache{cache: c, kind: kind, scales: map[cache.ObjectName]*Scale{}}
+	store := mirror.NewStore(nil)
+	return &kindCache{
+		cache: c, kind: kind, store: store, latest: guard.New[*Scale](store),
+		polled: map[cache.ObjectName]polledScale{}, writes: map[cache.ObjectName]write{},
+	}
 }
 
 func (k *kindCache) run(ctx context.Context) {
@@ -93,7 +104,7 @@ func (k *kindCache) run(ctx context.Context) {
 		} else {
 			complain(err, "The watch of a target's kind failed")
 		}
-		if current, _, _ := k.lookup(Key{}); refused || !current.watched {
+		if refused || !k.currentAccess().watched {
 			k.poll(resolved)
 		}
 		mirror.Pause(ctx, delay, changed)
@@ -107,10 +118,12 @@ func (k *kindCache) watch(ctx context.Context, resolved *resource, changed <-cha
 	defer helper.Wait()
 	defer cancel()
 	helper.Go(func() {
-		if !mirror.Pause(ctx, patience, changed) && ctx.Err() == nil {
-			if current, _, _ := k.lookup(Key{}); !current.known {
-				k.poll(resolved)
-			}
+		if !mirror.Pause(ctx, patience, changed) && ctx.Err() == nil && !k.currentAccess().known {
+			k.setAccess(func(a *access) {
+				if !a.known {
+					*a = access{known: true, resource: resolved}
+				}
+			})
 		}
 		for mirror.Pause(ctx, 0, changed) {
 			changed = k.cache.definitions.Changed(k.kind.Group)
@@ -119,7 +132,8 @@ func (k *kindCache) watch(ctx context.Context, resolved *resource, changed <-cha
 			}
 		}
 	})
-	if err := resolved.follow(ctx, sink{k, resolved}); ctx.Err() == nil {
+	sink := mirror.Sink[*Scale]{Store: k.store, Changed: k.changed, Listed: func() { k.listed(resolved) }}
+	if err := resolved.follow(ctx, sink); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -130,19 +144,18 @@ func (k *kindCache) poll(resolved *resource) {
 	k.setAccess(func(a *access) { *a = access{known: true, resource: resolved} })
 }
 
+func (k *kindCache) currentAccess() access {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.access
+}
+
 func (k *kindCache) setAccess(change func(*access)) {
 	k.mu.Lock()
+	wasWatched := k.watched
 	change(&k.access)
 	k.outage = nil
-	for name, scale := range k.scales {
-		if scale == nil || k.resource == nil {
-			delete(k.scales, name)
-		} else {
-			expired := *scale
-			expired.stale = true
-			k.scales[name] = &expired
-		}
-	}
+	k.handOver(wasWatched)
 	k.mu.Unlock()
 	k.cache.listener.KindChanged(k.kind)
 }
@@ -156,69 +169,21 @@ func (k *kindCache) noteOutage(cause *Problem) {
 	}
 }
 
-func (k *kindCache) lookup(key Key) (current access, scale *Scale, found bool) {
-	k.mu.RLock()
-	defer k.mu.RUnlock()
-	scale, found = k.scales[key.objectName()]
-	return k.access, scale, found
+func (k *kindCache) listed(resolved *resource) {
+	k.setAccess(func(a *access) { *a = access{known: true, resource: resolved, watched: true} })
 }
 
-func (key Key) objectName() cache.ObjectName { return cache.NewObjectName(key.Namespace, key.Name) }
-
-// sink takes in what the watch reports.
-type sink struct {
-	*kindCache
-	resolved *resource
-}
-
-func (s sink) Put(scale *Scale) {
-	name := cache.MetaObjectToName(scale)
-	s.mu.Lock()
-	previous := s.scales[name]
-	scale = merge(previous, scale)
-	s.scales[name] = scale
-	s.mu.Unlock()
-	if previous == nil || differ(previous, scale) {
-		s.notify(scale)
+func (k *kindCache) changed(before, after *Scale) {
+	if before != nil && after != nil && !differ(before, after) {
+		return
 	}
-}
-
-func (s sink) Remove(scale *Scale) {
-	s.mu.Lock()
-	delete(s.scales, cache.MetaObjectToName(scale))
-	s.mu.Unlock()
-	s.notify(scale)
-}
-
-func (s sink) Replace(items []*Scale) {
-	scales := make(map[cache.ObjectName]*Scale, len(items))
-	s.mu.Lock()
-	for _, scale := range items {
-		name := cache.MetaObjectToName(scale)
-		scales[name] = merge(s.scales[name], scale)
+	name := cache.MetaObjectToName(cmp.Or(after, before))
+	if after == nil {
+		k.mu.Lock()
+		delete(k.writes, name)
+		k.mu.Unlock()
 	}
-	s.scales, s.access = scales, access{known: true, resource: s.resolved, watched: true}
-	s.mu.Unlock()
-	s.cache.listener.KindChanged(s.kind)
-}
-
-func (s sink) notify(scale *Scale) {
-	s.cache.listener.WorkloadChanged(Key{scale.Namespace, v1alpha1.WorkloadID{Group: s.kind.Group, Kind: s.kind.Name, Name: scale.Name}})
-}
-
-// merge returns the scale to keep when the watch reports one. Forgetting our own write, even for
-// a moment, would have us count on pods that are going.
-func merge(kept, reported *Scale) *Scale {
-	if kept == nil || kept.UID != reported.UID {
-		return reported
-	}
-	if kept.ahead && mirror.Newer(kept, reported) {
-		return kept
-	}
-	reported.Written = kept.Written && kept.Replicas == reported.Replicas
-	// An event from before a write of unknown outcome does not settle it.
-	reported.stale = kept.stale && kept.Written
-	return reported
+	k.cache.listener.WorkloadChanged(Key{name.Namespace, v1alpha1.WorkloadID{Group: k.kind.Group, Kind: k.kind.Name, Name: name.Name}})
 }
 
 // differ reports whether a decision could tell two scales apart.

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
-	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
 )
 
 // FieldManager is the name under which the controller writes.
@@ -47,7 +46,7 @@ func (c *Cache) get(ctx context.Context, key Key, direct bool) (*Scale, error) {
 	if k == nil {
 		return nil, ErrNotYet
 	}
-	access, scale, found := k.lookup(key)
+	access, scale, current := k.lookup(key)
 	switch {
 	case !access.known:
 		return nil, ErrNotYet
@@ -55,7 +54,7 @@ func (c *Cache) get(ctx context.Context, key Key, direct bool) (*Scale, error) {
 		return nil, access.problem
 	case access.outage != nil && !direct:
 		return scale, access.outage
-	case direct || !found && !access.watched || scale != nil && scale.stale:
+	case direct || !current:
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		answer, err := access.resource.get(ctx, key.Namespace, key.Name)
@@ -69,7 +68,7 @@ func (c *Cache) get(ctx context.Context, key Key, direct bool) (*Scale, error) {
 		if err != nil {
 			answer = nil
 		}
-		scale = k.record(key, answer, scale != nil && scale.Written && scale.stale)
+		scale = k.recordRead(key, answer)
 	}
 	switch {
 	case scale == nil:
@@ -104,11 +103,11 @@ func (c *Cache) Resize(ctx context.Context, key Key, from *Scale, to int32) erro
 	for range attempts {
 		answer, err := access.resource.update(ctx, request)
 		if err == nil {
-			k.record(key, answer, true)
+			k.recordWrite(key, answer)
 			return nil
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			return k.failed(key, to, err)
+			return k.failed(key, from, to, err)
 		}
 		current, err := c.Read(ctx, key)
 		if err != nil || current.UID != from.UID || current.Replicas != from.Replicas {
@@ -120,18 +119,11 @@ func (c *Cache) Resize(ctx context.Context, key Key, from *Scale, to int32) erro
 }
 
 // failed handles a write that was refused, or whose outcome is unknown.
-func (k *kindCache) failed(key Key, to int32, err error) error {
+func (k *kindCache) failed(key Key, from *Scale, to int32, err error) error {
 	var status apierrors.APIStatus
 	refused := errors.As(err, &status) && status.Status().Code < 500 && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
 	if !refused {
-		// Until the workload has been read again, assume the size that leaves fewer pods.
-		k.mu.Lock()
-		if kept := k.scales[key.objectName()]; kept != nil {
-			doubtful := *kept
-			doubtful.Replicas, doubtful.Written, doubtful.stale = min(kept.Replicas, to), true, true
-			k.scales[key.objectName()] = &doubtful
-		}
-		k.mu.Unlock()
+		k.recordDoubt(key, from, to)
 	}
 	// An admission webhook that is down shows as an internal error.
 	if refused || apierrors.IsInternalError(err) {
@@ -142,46 +134,13 @@ func (k *kindCache) failed(key Key, to int32, err error) error {
 	return err
 }
 
-// record stores a direct answer, which is nil if the workload was not found, and returns the
-// newest scale that is known.
-func (k *kindCache) record(key Key, answer *autoscalingv1.Scale, written bool) *Scale {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	name := key.objectName()
-	kept := k.scales[name]
-	if answer == nil {
-		if !k.watched {
-			k.scales[name] = nil
-		}
-		return nil
-	}
-
-	scale := newScale(answer, answer.Spec.Replicas, answer.Status.Replicas, answer.Status.Selector)
-	scale.Written, scale.ahead = written, true
-	switch {
-	case kept != nil && kept.UID == scale.UID:
-		if !kept.stale && mirror.Newer(kept, scale) {
-			*scale = *kept
-			scale.Written = kept.Written || written && kept.Replicas == answer.Spec.Replicas
-		} else {
-			scale.Written = written || kept.Written && kept.Replicas == scale.Replicas
-		}
-		scale.DeletionTimestamp, scale.Traits = kept.DeletionTimestamp, kept.Traits
-	case k.watched:
-		// Only the watch adds workloads, or a late answer would bring back one that has gone.
-		return scale
-	}
-	k.scales[name] = scale
-	return scale
-}
-
 // LastWriter names the field manager that owns a workload's replicas, or "" if it cannot tell.
 func (c *Cache) LastWriter(ctx context.Context, key Key) string {
 	k := c.kindOf(key)
 	if k == nil {
 		return ""
 	}
-	access, _, _ := k.lookup(key)
+	access := k.currentAccess()
 	if access.resource == nil {
 		return ""
 	}

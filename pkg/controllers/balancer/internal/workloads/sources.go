@@ -13,9 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -71,13 +69,8 @@ func builtInResource(clients Clients, kind Kind) *resource {
 	return nil
 }
 
-type listWatcher[List runtime.Object] interface {
-	List(ctx context.Context, options metav1.ListOptions) (List, error)
-	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
-}
-
 type typedClient[List runtime.Object] interface {
-	listWatcher[List]
+	mirror.Source[List]
 	GetScale(ctx context.Context, name string, options metav1.GetOptions) (*autoscalingv1.Scale, error)
 	UpdateScale(ctx context.Context, name string, scale *autoscalingv1.Scale, options metav1.UpdateOptions) (*autoscalingv1.Scale, error)
 }
@@ -96,7 +89,7 @@ func typedResource[Client typedClient[List], List runtime.Object, Value any, Obj
 			return in(scale.Namespace).UpdateScale(ctx, scale.Name, scale, updateOptions)
 		},
 		follow: func(ctx context.Context, sink mirror.Sink[*Scale]) error {
-			return mirror.Run(ctx, sourceOf(in(metav1.NamespaceAll)), Object(new(Value)), convert, sink)
+			return mirror.Run(ctx, mirror.Source[List](in(metav1.NamespaceAll)), Object(new(Value)), convert, sink)
 		},
 	}
 }
@@ -121,19 +114,10 @@ func followCustom(ctx context.Context, client dynamic.Interface, d definition, s
 	}
 	example := &unstructured.Unstructured{}
 	example.SetGroupVersionKind(d.resource.GroupVersion().WithKind(d.kind))
-	return mirror.Run(ctx, sourceOf(client.Resource(d.resource)), example, convert, sink)
+	return mirror.Run(ctx, client.Resource(d.resource), example, convert, sink)
 }
 
 func fieldsOf(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
-
-func sourceOf[List runtime.Object](client listWatcher[List]) *cache.ListWatch {
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: client.Watch,
-	}
-}
 
 func newScale(object metav1.Object, replicas, statusReplicas int32, selector string) *Scale {
 	return &Scale{
