@@ -3,6 +3,8 @@ package manager
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -19,6 +21,8 @@ const (
 	// patience is how long /readyz is asked before the real request is tried again regardless: a
 	// server can work while one of its checks fails.
 	patience = 5 * time.Second
+	// aftermath is how long after an outage a watch may still be resuming from it.
+	aftermath = time.Minute
 )
 
 // availability lets the host resume as soon as the API server returns.
@@ -31,6 +35,8 @@ type availability struct {
 	client rest.Interface
 	// probes makes all that wait share one stream of requests.
 	probes singleflight.Group
+	// heldAt is when a watch was last held, if ever.
+	heldAt atomic.Pointer[time.Time]
 }
 
 func newAvailability(config *rest.Config) (*availability, error) {
@@ -95,7 +101,7 @@ func (a *availability) sendOrHold(next http.RoundTripper, request *http.Request)
 	for {
 		response, err := next.RoundTrip(request)
 		if err == nil && response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusTooManyRequests {
-			return response, nil
+			return a.expireIfRestored(next, request, response), nil
 		}
 		// If the server is ready, the failure is this watch's own, and backing off is right.
 		if ctx.Err() != nil || a.get(ctx, "/readyz") == nil {
@@ -105,5 +111,30 @@ func (a *availability) sendOrHold(next http.RoundTripper, request *http.Request)
 			_ = response.Body.Close()
 		}
 		a.pause(ctx)
+		a.heldAt.Store(new(time.Now()))
 	}
+}
+
+// expireIfRestored makes an informer list again if etcd was restored during an outage. The API
+// server accepts a watch from a resourceVersion that it has yet to reach, and then stays silent
+// about all changes up to it. Only a list reports that version as too large.
+func (a *availability) expireIfRestored(next http.RoundTripper, watch *http.Request, accepted *http.Response) *http.Response {
+	query, heldAt := watch.URL.Query(), a.heldAt.Load()
+	version := query.Get("resourceVersion")
+	resumes := version != "" && version != "0" && !query.Has("sendInitialEvents")
+	if !resumes || accepted.StatusCode != http.StatusOK || heldAt == nil || time.Since(*heldAt) > aftermath {
+		return accepted
+	}
+	list := watch.Clone(watch.Context())
+	list.URL.RawQuery = url.Values{"resourceVersion": {version}, "resourceVersionMatch": {"NotOlderThan"}, "limit": {"1"}}.Encode()
+	answer, err := next.RoundTrip(list)
+	if err != nil {
+		return accepted
+	}
+	_ = answer.Body.Close()
+	if answer.StatusCode != http.StatusGatewayTimeout {
+		return accepted
+	}
+	_ = accepted.Body.Close()
+	return &http.Response{StatusCode: http.StatusGone, Header: http.Header{}, Body: http.NoBody, Request: watch}
 }
