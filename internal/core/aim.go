@@ -37,6 +37,9 @@ func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
 	case probesAway:
 		probes = 0
 		because.message += "; its probe is away for now, to leave room in a disruption budget or a quota"
+	case t.goal == 0 && t.census.leaving > 0, t.Replicas == 0 && t.podsFailed() && !d.mayRetry(t):
+		// A leaving pod is no probe, so all of them go first. So does a probe that lands beside them.
+		probes = 0
 	case t.returning() > 0 && Backoff(failures, freeFailures, failureBackoff) > 0:
 		because.message += fmt.Sprintf("; after %d failures in a row, its return is delayed", failures.Count)
 	}

@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -22,27 +24,29 @@ func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
 }
 
 // shareSurge makes the sizes fit under maxSurge together. Replicas that are counted on come first,
-// and those that are only tried get the rest. Each target may try one at the cost of a stand-in,
-// as far as maxUnavailable allows, or it could never be seen to recover.
+// and those that are only tried get the rest. But a target could never be seen to recover without
+// one try, so that may cost a stand-in, as far as maxUnavailable allows.
 //
 // With 4 replicas that all crash and a maxSurge of 1, 3 of them go to make room for 4 stand-ins.
 func (d *decider) shareSurge() {
-	if !d.any(faulty) {
-		return
-	}
+	trying := slices.DeleteFunc(slices.Clone(d.targets), func(t *target) bool { return t.reachable() == t.firm() })
+	slices.SortStableFunc(trying, func(a, b *target) int { return cmp.Compare(b.promise(), a.promise()) })
 	maxHolding, maxUnavailable := d.strategy()
-	room := max(0, maxHolding-d.sum(func(t *target) int64 { return max(0, t.firm()-t.nodeless()+t.freeTries()) }))
-	tries := make([]int64, len(d.targets))
-	for i, t := range d.targets {
-		if t.reachable() > t.firm()+t.freeTries() && t.freeTries() == 0 && room+maxUnavailable > 0 {
-			tries[i]++
+	room := max(0, maxHolding-d.sum((*target).firm))
+
+	furtherTries := max(0, room-int64(len(trying)))
+	for _, t := range trying {
+		// A probe that finds no node holds none.
+		if free := t.Replicas > t.firm() && t.phase == Failed && t.podsFailed() && !t.applicationFailed(); !free {
+			if room+maxUnavailable <= 0 {
+				t.limitToSurge(t.firm())
+				continue
+			}
 			room--
 		}
-	}
-	for i, t := range d.targets {
-		more := max(0, min(t.reachable()-t.firm()-t.freeTries()-tries[i], room))
-		room -= more
-		t.limitToSurge(t.firm() + t.freeTries() + tries[i] + more)
+		further := min(t.size-t.firm()-1, furtherTries)
+		furtherTries -= further
+		t.limitToSurge(t.firm() + 1 + further)
 	}
 	for _, t := range d.targets {
 		if standIns := min(t.size-t.share, -room); standIns > 0 && t.phase == Healthy {
@@ -52,6 +56,20 @@ func (d *decider) shareSurge() {
 	}
 }
 
+// promise ranks a target's claim to try more replicas. A probe that is there keeps its place, so
+// that scarce room does not pass to and fro.
+func (t *target) promise() int {
+	switch {
+	case t.phase == Impaired:
+		return 3
+	case t.census.served > t.firm():
+		return 2
+	case t.Replicas > t.firm():
+		return 1
+	}
+	return 0
+}
+
 // firm counts the replicas that are not merely tried.
 func (t *target) firm() int64 {
 	if t.frozen() {
@@ -59,9 +77,6 @@ func (t *target) firm() int64 {
 	}
 	return min(t.size, max(t.Min, t.goal+t.Leaving))
 }
-
-// freeTries counts the tried replicas that hold no node.
-func (t *target) freeTries() int64 { return min(t.nodeless(), t.Blocked, t.reachable()-t.firm()) }
 
 // bounded lets targets grow only into the room that the pods of this moment leave under maxSurge.
 func (d *decider) bounded() {
@@ -105,7 +120,7 @@ func (t *target) nodeless() int64 {
 
 // lingering counts the pods that hold a node, and that a shrink has yet to remove.
 func (t *target) lingering() int64 {
-	if extra := t.holding() - t.Replicas; extra > 0 && (!t.CoversItself && !t.RollingOut() || t.Shrink.underWay(&t.Workload)) {
+	if extra := t.holding() - t.Replicas; extra > 0 && (!t.CoversItself && !t.RollingOut() || t.Shrink != nil) {
 		return extra
 	}
 	return 0

@@ -146,7 +146,11 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	if failure != "" {
 		t.cause = failure
 	}
-	if f := t.history.Failures; f != nil && !d.clock.Reached(f.Last.Add(Backoff(f, freeFailures, failureBackoff))) {
+	if t.Leaving > 0 && t.Previous.LeavingReplicas == 0 && t.trusted == 0 {
+		// Its probe has landed on a node that is going, and the next would too.
+		t.history.Failures = Extend(t.history.Failures, d.Now)
+	}
+	if !d.mayRetry(t) {
 		return
 	}
 	stable := min(t.Working, t.census.stable)
@@ -155,6 +159,11 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 		t.phase, t.lost = Impaired, math.MaxInt32
 	}
 	t.trusted = max(t.trusted, stable)
+}
+
+func (d *decider) mayRetry(t *target) bool {
+	failures := t.history.Failures
+	return failures == nil || d.clock.Reached(failures.Last.Add(Backoff(failures, freeFailures, failureBackoff)))
 }
 
 // recount brings an Impaired target's lost replicas up to date, given how many the policy gives it.
@@ -175,7 +184,9 @@ func (t *target) recovered() bool {
 func (s *state) podsFailed() bool { return slices.Contains(podCauses, s.cause) }
 
 // applicationFailed reports whether the fault may be the application's own, as with a bad image or
-// a dependency that is down. It would then follow the stand-ins to any other target.
+// a dependency that is down. It would then follow the stand-ins to any other target. An inner
+// Balancer does not say why it has no room.
 func (s *state) applicationFailed() bool {
-	return s.phase != Healthy && (s.cause == v1alpha1.TargetStartupTimeout || s.cause == v1alpha1.TargetPodsUnready)
+	return s.phase != Healthy &&
+		(s.cause == v1alpha1.TargetStartupTimeout || s.cause == v1alpha1.TargetPodsUnready || s.cause == v1alpha1.TargetExhausted)
 }

@@ -59,17 +59,18 @@ func (d *decider) yieldToQuota() int64 {
 		return 0
 	}
 	return d.sum(func(t *target) int64 {
-		podless, wait := t.Replicas-t.LivePods, t.history.Starting
-		switch {
-		case podless <= 0:
+		switch wait := t.history.Starting; {
+		case t.LivePods >= t.Replicas:
+			return 0
 		case t.phase == Failed && t.cause == v1alpha1.TargetPodsMissing:
-			if !d.clock.Reached(d.lastFailure().Add(max(d.timeouts.startup, minQuotaTime))) {
-				return podless
-			}
-		case wait != nil && d.clock.Reached(wait.Since.Add(grace)):
-			return podless
+			t.starved = !d.clock.Reached(d.lastFailure().Add(max(d.timeouts.startup, minQuotaTime)))
+		case wait != nil:
+			t.starved = d.clock.Reached(wait.Since.Add(grace))
 		}
-		return 0
+		if !t.starved {
+			return 0
+		}
+		return t.Replicas - t.LivePods
 	})
 }
 

@@ -75,9 +75,6 @@ func (s *Shrink) Outstanding(w *Workload, now time.Time) *Shrink {
 	return s
 }
 
-// underWay reports whether the cache still shows pods that the shrink removes.
-func (s *Shrink) underWay(w *Workload) bool { return s != nil && s.left(w) > s.remaining }
-
 func (s *Shrink) mayHaveRemoved(pod *Pod) bool { return s != nil && (s.unseen || s.pods.Has(pod.UID)) }
 
 // left counts the pods from before the shrink that the cache still shows.

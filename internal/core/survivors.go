@@ -58,7 +58,7 @@ func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock
 	case w.Removal == HighestOrdinalFirst:
 		slices.Sort(s.ranks)
 	case w.Removal == AnyOrder:
-		s.ahead = max(replicas, pods) - s.ready
+		s.ahead = max(replicas, pods) - s.certain - s.unproven
 	case w.RollingOut():
 		// Ready pods beyond the replicas may be those of a shrink that is still to be carried out.
 		s.rolloutSize = max(replicas, s.ready)

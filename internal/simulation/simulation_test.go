@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	steps     = flag.Int("steps", 200_000, "How many simulated seconds to run.")
-	firstSeed = flag.Uint64("seed", 1, "The seed of the first world. Each further world has the next.")
+	steps        = flag.Int("steps", 200_000, "How many simulated seconds to run.")
+	firstSeed    = flag.Uint64("seed", 1, "The seed of the first world. Each further world has the next.")
+	journalLines = flag.Int("journal", 16, "How many of the last events a breach shows.")
 )
 
 const (

@@ -266,5 +266,5 @@ func (w *world) fail(format string, args ...any) {
 			w.workloads[i].replicas, w.workloads[i].ready(), t.DesiredReplicas, t.Reason, t.Message, history)
 	}
 	spec, _ := json.Marshal(w.balancer.Spec)
-	w.broken = fmt.Errorf("%s\n%s\nminReadySeconds %d, spec %s%s", fmt.Sprintf(format, args...), strings.Join(w.journal[max(0, len(w.journal)-16):], "\n"), w.minReady, spec, state.String())
+	w.broken = fmt.Errorf("%s\n%s\nminReadySeconds %d, spec %s%s", fmt.Sprintf(format, args...), strings.Join(w.journal[max(0, len(w.journal)-*journalLines):], "\n"), w.minReady, spec, state.String())
 }
