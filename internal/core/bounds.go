@@ -60,7 +60,7 @@ func (d *decider) shareSurge() {
 // that scarce room does not pass to and fro.
 func (t *target) promise() int {
 	switch {
-	case t.phase == Impaired:
+	case !probing(t):
 		return 3
 	case t.census.served > t.firm():
 		return 2

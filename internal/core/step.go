@@ -91,7 +91,7 @@ func (d *decider) awaitReturn() {
 // 4 that work it may have 12 replicas, and with none, one. So an application that is broken
 // everywhere does not multiply. Where nothing suggests that, a target grows in one step.
 func (d *decider) slowStart() {
-	worksSomewhere := d.any(func(t *target) bool { return t.Working > 0 })
+	worksSomewhere := d.any(func(t *target) bool { return t.Working > 0 && (t.phase == Healthy || t.trusted > 0) })
 	for _, t := range d.targets {
 		limit := max(t.Replicas, t.sure+t.Leaving+t.dead(), 1, slowStartFactor*t.Working)
 		if t.size > limit && (t.Starting+t.Blocked > 0 || !worksSomewhere) {
