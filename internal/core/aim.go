@@ -24,7 +24,7 @@ func (d *decider) aimHealthy(t *target) (int64, why) {
 func (d *decider) aimImpaired(t *target) (int64, why) {
 	size := max(min(t.due, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
 	if failing := t.Blocked + t.Leaving; failing > 0 {
-		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
+		return size, why{t.cause, fmt.Sprintf("is losing %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
 	}
 	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered, and gets %d again; its stand-ins go as its pods stay Ready", size)}
 }

@@ -29,7 +29,7 @@ func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
 //
 // With 4 replicas that all crash and a maxSurge of 1, 3 of them go to make room for 4 stand-ins.
 func (d *decider) shareSurge() {
-	trying := slices.DeleteFunc(slices.Clone(d.targets), func(t *target) bool { return t.reachable() == t.firm() })
+	trying := slices.DeleteFunc(slices.Clone(d.targets), func(t *target) bool { return t.size <= t.firm() })
 	slices.SortStableFunc(trying, func(a, b *target) int { return cmp.Compare(b.promise(), a.promise()) })
 	maxHolding, maxUnavailable := d.strategy()
 	room := max(0, maxHolding-d.sum((*target).firm))
@@ -49,8 +49,8 @@ func (d *decider) shareSurge() {
 		t.limitToSurge(t.firm() + 1 + further)
 	}
 	for _, t := range d.targets {
-		if standIns := min(t.size-t.share, -room); standIns > 0 && t.phase == Healthy {
-			t.limitToSurge(t.size - standIns)
+		if standIns := min(t.desired-t.share, -room); standIns > 0 && t.phase == Healthy {
+			t.limitToSurge(t.desired - standIns)
 			room += standIns
 		}
 	}
@@ -72,9 +72,6 @@ func (t *target) promise() int {
 
 // firm counts the replicas that are not merely tried.
 func (t *target) firm() int64 {
-	if t.frozen() {
-		return t.Replicas
-	}
 	return min(t.size, max(t.Min, t.goal+t.Leaving))
 }
 

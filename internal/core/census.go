@@ -159,7 +159,7 @@ func (d *decider) podTimedOut(t *target, pod *Pod) v1alpha1.TargetReason {
 			return v1alpha1.TargetPodsUnready
 		}
 	case pod.Phase == Unschedulable:
-		if d.clock.Reached(startup) || d.clock.Reached(pod.since().Add(d.timeouts.unschedulable)) {
+		if d.clock.Reached(pod.since().Add(min(d.timeouts.unschedulable, startup.Sub(pod.since())))) {
 			return v1alpha1.TargetUnschedulable
 		}
 	case d.clock.Reached(startup):

@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	// grace is how long something may be absent before that counts: a workload that is applied
-	// together with its Balancer, or the pods of a workload that has just grown.
-	grace = 5 * time.Second
+	// outOfReachTimeout lets a workload that is applied with its Balancer, or replaced, appear.
+	outOfReachTimeout = 5 * time.Second
 	// StreakWindow is the quiet time after which a streak is forgotten.
 	StreakWindow = 10 * time.Minute
 	maxBackoff   = 5 * time.Minute

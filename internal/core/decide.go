@@ -140,8 +140,6 @@ type target struct {
 	// those differ, hold says why.
 	desired, size int64
 	aim, hold     why
-	// starved is set while others give up pods, in case a quota keeps it from getting its own.
-	starved bool
 }
 
 // why is what a rule says for itself.
@@ -157,7 +155,7 @@ func (d *decider) doubts(t *target) bool {
 	}
 	worse := t.phase > t.before.phase || t.phase == t.before.phase && (t.lost > t.before.lost || t.phase == Failed && t.trusted < t.before.trusted)
 	better := t.phase < t.before.phase || t.phase == t.before.phase && (t.lost < t.before.lost || t.phase == Failed && t.trusted > t.before.trusted)
-	if t.starved || worse && t.census.timedOut || better && t.census.stable > 0 {
+	if worse && t.census.timedOut || better && t.census.stable > 0 {
 		return true
 	}
 	waiting := d.any(func(other *target) bool { return other.size > other.desired }) && t.survivors.certain < t.survivors.available()

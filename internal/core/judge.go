@@ -87,7 +87,7 @@ func (d *decider) outOfReach(t *target) v1alpha1.TargetReason {
 	if h.UnavailableSince == nil {
 		h.UnavailableSince = &metav1.Time{Time: d.Now}
 	}
-	if t.Problem == v1alpha1.TargetDeleting || d.clock.Reached(h.UnavailableSince.Add(min(grace, d.timeouts.startup))) {
+	if t.Problem == v1alpha1.TargetDeleting || d.clock.Reached(h.UnavailableSince.Add(min(outOfReachTimeout, d.timeouts.startup))) {
 		return t.Problem
 	}
 	return ""
@@ -171,8 +171,18 @@ func (d *decider) mayRetry(t *target) bool {
 // With 10 replicas and one stuck pod, 1 is lost and 9 are trusted. After a scale-up to 30, still 1
 // is lost, and 29 are trusted. On its way back from Failed with one stable pod, 29 are lost.
 func (t *target) recount(replicas int64) {
+	if t.Leaving > t.Working+t.Starting {
+		// Most of its nodes are going, so it is no place for the stand-ins of others.
+		replicas = min(replicas, t.share)
+	}
 	replicas = max(replicas, t.Replicas)
-	t.lost = max(t.Blocked+t.Leaving, min(t.lost, replicas-t.census.stable))
+	if unproven := replicas - t.census.stable; t.lost > t.trusted {
+		// While most of it is lost, new replicas have to prove themselves too.
+		t.lost = unproven
+	} else {
+		t.lost = min(t.lost, unproven)
+	}
+	t.lost = max(t.lost, t.Blocked+t.Leaving)
 	t.trusted = replicas - t.lost
 }
 

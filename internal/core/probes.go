@@ -10,7 +10,8 @@ import (
 
 const (
 	// Under a disruption budget, probes run in the last of every four turns.
-	turns = 4
+	turns   = 4
+	minTurn = 5 * time.Second
 	// minQuotaTime gives a workload's controller, which backs off after each refusal, time to try again.
 	minQuotaTime = 30 * time.Second
 )
@@ -25,7 +26,7 @@ func (d *decider) yieldToBudget() func(*target) bool {
 		d.DrainingSince = nil
 		return func(*target) bool { return false }
 	}
-	start, turn := d.lastFailure(), grace
+	start, turn := d.lastFailure(), minTurn
 	if !d.any(func(t *target) bool { return t.census.draining }) {
 		d.DrainingSince = nil
 	} else if d.DrainingSince == nil || d.DrainingSince.After(d.Now) {
@@ -50,27 +51,23 @@ func (d *decider) yieldToBudget() func(*target) bool {
 	}
 }
 
-// yieldToQuota returns how many replicas have been waiting for their pods to be created. A quota
-// counts pods that do not work, so those of Failed targets go to make room, the probes too.
+// yieldToQuota returns how many replicas are refused their pods. A quota counts pods that do not
+// work, so those of Failed targets go to make room, the probes too.
 //
-// The cause may be something else. So it ends one timeout after the last target has failed.
+// The cause may be something else. So it ends one timeout after the refused target has failed.
 func (d *decider) yieldToQuota() int64 {
 	if !d.any(probing) {
 		return 0
 	}
 	return d.sum(func(t *target) int64 {
-		switch wait := t.history.Starting; {
-		case t.LivePods >= t.Replicas:
-			return 0
-		case t.phase == Failed && t.cause == v1alpha1.TargetPodsMissing:
-			t.starved = !d.clock.Reached(d.lastFailure().Add(max(d.timeouts.startup, minQuotaTime)))
-		case wait != nil:
-			t.starved = d.clock.Reached(wait.Since.Add(grace))
+		refused := t.PodsRefused
+		if t.phase == Failed {
+			refused = t.cause == v1alpha1.TargetPodsMissing && !d.clock.Reached(d.lastFailure().Add(max(d.timeouts.startup, minQuotaTime)))
 		}
-		if !t.starved {
-			return 0
+		if refused {
+			return max(0, t.Replicas-t.LivePods)
 		}
-		return t.Replicas - t.LivePods
+		return 0
 	})
 }
 

@@ -30,6 +30,7 @@ func (d *decider) step() {
 				t.desired, t.aim = d.aimFailed(t, overBudget(t))
 				t.keepUntilCovered(shortage)
 			}
+			t.size = t.reachable()
 		}
 	}
 	if starved == 0 {
@@ -77,7 +78,7 @@ func (d *decider) awaitReturn() {
 	if d.sum((*target).returning) == 0 {
 		return
 	}
-	lacking := d.total - d.sum(func(t *target) int64 { return max(t.Working, min(t.goal, max(t.Replicas, t.share))) })
+	lacking := d.total - d.sum(func(t *target) int64 { return max(t.Working, min(t.goal, max(t.Replicas, t.share)-t.lost)) })
 	for _, t := range d.targets {
 		if present := max(t.Replicas, t.share); t.size > present && t.phase != Failed {
 			standIns := max(0, min(t.size-present, lacking))

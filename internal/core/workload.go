@@ -21,6 +21,8 @@ type Workload struct {
 	Outdated bool
 	// ReplacesAtOnce marks a workload that does not wait for a deleted pod to go.
 	ReplacesAtOnce bool
+	// PodsRefused marks a workload that reports a failure to create its pods, as under a quota.
+	PodsRefused bool
 
 	// NoSelector marks a scale that does not say which pods are its own. Its ReportedReplicas are
 	// then taken as Ready.

@@ -35,3 +35,29 @@ func TestSurgeOfARolloutHoldsUpNoScaleUpForGood(t *testing.T) {
 		t.Errorf("got the writes %+v, want a at 3", writes)
 	}
 }
+
+func TestSurplus(t *testing.T) {
+	of := func(owner string) *core.Pod {
+		return &core.Pod{Phase: core.Ready, Owner: core.Owner{Kind: "ReplicaSet", Name: owner}}
+	}
+	for name, test := range map[string]struct {
+		removal core.RemovalOrder
+		pods    []*core.Pod
+		want    bool
+	}{
+		"a shrink that is under way": {core.UnreadyFirstInRevision, []*core.Pod{of("new"), of("new")}, true},
+		"the surge of a rollout":     {core.UnreadyFirstInRevision, []*core.Pod{of("old"), of("new")}, false},
+		"a shrink that has ended":    {core.UnreadyFirstInRevision, []*core.Pod{of("new"), {Phase: core.Retiring}}, false},
+		"a kind that is not known":   {core.AnyOrder, []*core.Pod{of("new"), of("new")}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := core.Input{
+				Place:   func([]int64) []int64 { return []int64{1} },
+				Targets: []core.Target{{Workload: core.Workload{Replicas: 1, Pods: test.pods, Removal: test.removal}}},
+			}
+			if got := (target{Target: &in.Targets[0], Outcome: &core.Decide(in).Targets[0]}).hasSurplus(); got != test.want {
+				t.Errorf("got %t, want %t", got, test.want)
+			}
+		})
+	}
+}

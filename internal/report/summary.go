@@ -55,12 +55,15 @@ func changes(before, after *Summary) (events []Event, failures []v1alpha1.Target
 	}
 	for _, target := range after.Targets {
 		switch was, is := faults[target.Name], target.History.Fault; {
-		case is != nil && (was == nil || was.Recovering && !is.Recovering):
+		case is != nil && (was == nil || was.Recovering && !is.Recovering && (!leaving(was) || !leaving(is))):
 			failures = append(failures, is.Cause)
-			events = append(events, Event{corev1.EventTypeWarning, "FallingBack", fmt.Sprintf("Target %s has failed (%s): %s", target.Name, is.Cause, target.Message)})
+			events = append(events, Event{corev1.EventTypeWarning, "FallingBack", fmt.Sprintf("Target %s needs stand-ins (%s): %s", target.Name, is.Cause, target.Message)})
 		case is == nil && was != nil:
 			events = append(events, Event{corev1.EventTypeNormal, "Recovered", fmt.Sprintf("Target %s no longer needs stand-ins", target.Name)})
 		}
 	}
 	return events, failures
 }
+
+// leaving tells a notice, which is one fault though its target fails only once it is covered.
+func leaving(fault *v1alpha1.Fault) bool { return fault.Cause == v1alpha1.TargetNodeLeaving }

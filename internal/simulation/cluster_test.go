@@ -56,6 +56,8 @@ type workload struct {
 	// pods is replaced, never changed, so that a cache can hold an old one.
 	pods []*core.Pod
 
+	// podsRefused is its ReplicaFailure condition.
+	podsRefused bool
 	// nested makes it a Balancer with a fallback, which reports only what it cannot cover.
 	nested bool
 
@@ -149,6 +151,7 @@ func (w *workload) reconcile(pods []*core.Pod, now int64, quota int) []*core.Pod
 			kept = append(kept, &core.Pod{UID: types.UID(fmt.Sprint(w.name, "-", w.created)), Owner: w.owner(), Ordinal: ordinal, Created: now, Since: now})
 		}
 	}
+	w.podsRefused = int64(len(kept)) < size
 	return kept
 }
 

@@ -71,6 +71,10 @@ func longOutage(w *world) {
 // exactQuota takes a zone's nodes away, under a quota with no pod to spare.
 func exactQuota(w *world) {
 	failed := w.settleOrdinary()
+	for _, workload := range w.workloads {
+		// Only a Deployment says that it is refused its pods.
+		workload.order = pick(w.random, core.UnreadyFirst, core.UnreadyFirstInRevision)
+	}
 	w.quota = w.pods()
 	w.inject(failed, zoneFull)
 	failed.pods, failed.room = nil, 0

@@ -202,6 +202,7 @@ func (w *world) sync() {
 		seen := plan.Workload{UID: workload.uid, Written: workload.shrunkByUs}
 		seen.Replicas, seen.Pods, seen.Removal = workload.replicas, w.cachedPods[i], workload.order
 		seen.Outdated = workload.outdated(workload.pods) > 0
+		seen.PodsRefused = workload.podsRefused && workload.order == core.UnreadyFirstInRevision
 		seen.MinReady, seen.CoversItself, seen.Uncovered = time.Duration(w.minReady)*time.Second, workload.nested, workload.uncovered(w.now)
 		if workload.fault == missing {
 			seen = plan.Workload{ProblemDetail: "it is missing"}

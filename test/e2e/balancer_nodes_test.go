@@ -144,6 +144,10 @@ func TestTerminationNoticeStartsStandInsUntilWithdrawn(t *testing.T) {
 func TestDrainCountsOnRequestAndEvacuationForEveryFallback(t *testing.T) {
 	s := newScenario(t)
 	zone := s.addZone("a")
+	// A zone that is cordoned as a whole counts for every fallback, so this one has another node.
+	s.addZone("spare", func(spare *harness.ZoneOptions) {
+		spare.Labels = map[string]string{corev1.LabelTopologyZone: zone.Name}
+	})
 	onDrain := quickFallback()
 	onDrain.OnDrain = true
 	for name, fallback := range map[string]*v1alpha1.Fallback{"eager": &onDrain, "plain": new(quickFallback()), "none": nil} {

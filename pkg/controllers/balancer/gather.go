@@ -89,7 +89,7 @@ func (p *pass) gatherScale(ctx context.Context, t *targetState, w *plan.Workload
 	w.UID, w.Written, w.OtherWriter = scale.UID, scale.Written, t.otherWriter
 	w.Replicas, w.ReportedReplicas = int64(scale.Replicas), int64(scale.StatusReplicas)
 	w.Removal, w.FirstOrdinal = removalOrders[workloads.KindOf(t.key.WorkloadID)], int64(scale.FirstOrdinal)
-	w.Outdated, w.ReplacesAtOnce = scale.Outdated, scale.ReplacesAtOnce
+	w.Outdated, w.ReplacesAtOnce, w.PodsRefused = scale.Outdated, scale.ReplacesAtOnce, scale.PodsRefused
 	w.MinReady = time.Duration(scale.MinReadySeconds) * time.Second
 	if hpas, _ := p.autoscalers.ByTypedIndex(byWorkload, t.key.String()); len(hpas) > 0 {
 		w.Autoscaler = slices.MinFunc(hpas, func(a, b autoscaler) int { return cmp.Compare(a.Name, b.Name) }).Name

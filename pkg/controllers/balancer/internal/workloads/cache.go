@@ -48,6 +48,8 @@ type Traits struct {
 	Outdated bool
 	// ReplacesAtOnce marks a workload that does not wait for a deleted pod to go.
 	ReplacesAtOnce bool
+	// PodsRefused marks a workload that reports a failure to create its pods.
+	PodsRefused bool
 }
 
 // Problem is why a workload cannot be read or scaled.

@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,6 +43,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 			// A template that was edited during a pause has no ReplicaSet yet.
 			unstarted := d.Spec.Paused && d.Status.UpdatedReplicas == 0 && d.Status.UnavailableReplicas == 0
 			scale.Outdated = d.Status.UpdatedReplicas < d.Status.Replicas && !unstarted
+			scale.PodsRefused = slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure })
 			scale.ReplacesAtOnce = d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType
 			return scale
 		})
@@ -56,6 +58,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 		return typedResource(apps.WithResource("replicasets"), client.AppsV1().ReplicaSets, func(r *appsv1.ReplicaSet) *Scale {
 			scale := newScale(r, ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, selectorText(r.Spec.Selector))
 			scale.MinReadySeconds, scale.ReplacesAtOnce = r.Spec.MinReadySeconds, true
+			scale.PodsRefused = slices.ContainsFunc(r.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure })
 			return scale
 		})
 	case ReplicationController:

@@ -1,0 +1,30 @@
+package core
+
+import (
+	"testing"
+	"time"
+)
+
+func TestShrinkIsRememberedWhileTheWorkloadIsBehind(t *testing.T) {
+	pods := []*Pod{{UID: "1", Phase: Ready}, {UID: "2", Phase: Ready}}
+	w := &Workload{Replicas: 1, Pods: pods, FreshPods: pods, Source: Fresh, Removal: UnreadyFirstInRevision}
+	start := time.Unix(now, 0)
+	shrink := (*Shrink)(nil).Resized(w, 2, nil, start)
+	if shrink.Outstanding(w, start.Add(time.Minute)) == nil {
+		t.Fatal("a shrink is forgotten before it has been carried out")
+	}
+	w.Replicas = 2
+	shrink = shrink.Resized(w, 1, nil, start.Add(time.Minute))
+	if shrink.Outstanding(w, start.Add(time.Minute)) == nil || shrink.Outstanding(w, start.Add(time.Minute+shrinkPatience)) != nil {
+		t.Error("after growing again, a shrink must be remembered for a while, and no longer")
+	}
+}
+
+func TestShrinkOfTheLastLeaderIsRemembered(t *testing.T) {
+	w := &Workload{Replicas: 1, Pods: []*Pod{{UID: "1", Phase: Ready}, {UID: "2", Phase: Ready}}, Removal: UnreadyFirst}
+	shrink := InheritedShrink(w, nil, time.Unix(now, 0))
+	w.Replicas = 2
+	if got := survivorsOf(w, 2, nil, shrink, &Clock{}).certain; got != 1 {
+		t.Errorf("after growing again, %d pods are relied on, want 1", got)
+	}
+}
