@@ -61,21 +61,24 @@ func (s *scenario) reclaim(zone *harness.Zone) {
 // evictFrom evicts the pods on nodes, as far as budgets allow, until none is left.
 func (s *scenario) evictFrom(nodes ...string) {
 	s.t.Helper()
-	eventually(s.t, func() error {
-		left := slices.DeleteFunc(s.pods(""), func(pod corev1.Pod) bool { return !slices.Contains(nodes, pod.Spec.NodeName) })
-		var refusal error
-		for _, pod := range left {
-			err := s.Client.CoreV1().Pods(s.namespace).EvictV1(s.ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})
-			if err != nil && !apierrors.IsNotFound(err) {
-				refusal = err
-				break
-			}
-		}
-		if len(left) > 0 {
-			return errors.Join(fmt.Errorf("%d pods are left on the nodes", len(left)), refusal)
-		}
+	eventually(s.t, func() error { return s.tryEvictFrom(nodes...) })
+}
+
+// tryEvictFrom evicts pods until one is refused. It returns nil if the nodes were empty already.
+func (s *scenario) tryEvictFrom(nodes ...string) error {
+	s.t.Helper()
+	left := slices.DeleteFunc(s.pods(""), func(pod corev1.Pod) bool { return !slices.Contains(nodes, pod.Spec.NodeName) })
+	if len(left) == 0 {
 		return nil
-	})
+	}
+	notEmpty := fmt.Errorf("%d pods are left on the nodes", len(left))
+	for _, pod := range left {
+		err := s.Client.CoreV1().Pods(s.namespace).EvictV1(s.ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return errors.Join(notEmpty, err)
+		}
+	}
+	return notEmpty
 }
 
 // The nodes must be empty within harness.Patience. That is when reclaimed nodes die, and no default
@@ -123,6 +126,30 @@ func TestReclaimOfAllSpotNodesEmptiesThemInTime(t *testing.T) {
 			scales.requireOnePeak("on-demand", 10)
 		})
 	}
+}
+
+// A budget counts only the workloads that have pods. While the stand-ins have none, each replica
+// that the drained target gives up would let one more pod be evicted.
+func TestReclaimKeepsItsBudgetWhileStandInsAreNotCreated(t *testing.T) {
+	s := newScenario(t)
+	zone := s.addZone("spot")
+	s.create(fixture.Deployment("spot").InZone(zone.Name),
+		fixture.Deployment("on-demand").Pod(func(pod *corev1.PodSpec) { pod.PriorityClassName = "absent" }),
+		fixture.Balancer("web", "spot", "on-demand").Replicas(10).Priority("spot", "on-demand").Fallback(defaultFallback()))
+	s.waitBalancer("web", isBalanced)
+	s.createBudget()
+	pods := s.recordPods()
+
+	s.reclaim(zone)
+	drainIsHeldUp := func() error {
+		if s.tryEvictFrom(zone.NodeNames...) == nil {
+			t.Fatal("the node has been emptied")
+		}
+		return s.replicas().is("replicas", split{"on-demand": 10})
+	}
+	eventually(t, drainIsHeldUp)
+	consistently(t, 20*time.Second, drainIsHeldUp)
+	pods.requireNoDip(9)
 }
 
 func TestNoticeInEveryZoneIsCoveredOnTheFreeNodes(t *testing.T) {
