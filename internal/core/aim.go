@@ -24,7 +24,7 @@ func (d *decider) aimHealthy(t *target) (int64, why) {
 func (d *decider) aimImpaired(t *target) (int64, why) {
 	size := max(min(t.due, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
 	if failing := t.Blocked + t.Leaving; failing > 0 {
-		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
+		return size, why{t.cause, fmt.Sprintf("is losing %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
 	}
 	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered, and gets %d again; its stand-ins go as its pods stay Ready", size)}
 }
@@ -37,6 +37,9 @@ func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
 	case probesAway:
 		probes = 0
 		because.message += "; its probe is away for now, to leave room in a disruption budget or a quota"
+	case t.goal == 0 && t.census.leaving > 0, t.Replicas == 0 && t.podsFailed() && !d.mayRetry(t):
+		// A leaving pod is no probe, so all of them go first. So does a probe that lands beside them.
+		probes = 0
 	case t.returning() > 0 && Backoff(failures, freeFailures, failureBackoff) > 0:
 		because.message += fmt.Sprintf("; after %d failures in a row, its return is delayed", failures.Count)
 	}

@@ -87,7 +87,7 @@ func (d *decider) outOfReach(t *target) v1alpha1.TargetReason {
 	if h.UnavailableSince == nil {
 		h.UnavailableSince = &metav1.Time{Time: d.Now}
 	}
-	if t.Problem == v1alpha1.TargetDeleting || d.clock.Reached(h.UnavailableSince.Add(min(grace, d.timeouts.startup))) {
+	if t.Problem == v1alpha1.TargetDeleting || d.clock.Reached(h.UnavailableSince.Add(min(outOfReachTimeout, d.timeouts.startup))) {
 		return t.Problem
 	}
 	return ""
@@ -146,7 +146,11 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	if failure != "" {
 		t.cause = failure
 	}
-	if f := t.history.Failures; f != nil && !d.clock.Reached(f.Last.Add(Backoff(f, freeFailures, failureBackoff))) {
+	if t.Leaving > 0 && t.Previous.LeavingReplicas == 0 && t.trusted == 0 {
+		// Its probe has landed on a node that is going, and the next would too.
+		t.history.Failures = Extend(t.history.Failures, d.Now)
+	}
+	if !d.mayRetry(t) {
 		return
 	}
 	stable := min(t.Working, t.census.stable)
@@ -157,13 +161,28 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	t.trusted = max(t.trusted, stable)
 }
 
+func (d *decider) mayRetry(t *target) bool {
+	failures := t.history.Failures
+	return failures == nil || d.clock.Reached(failures.Last.Add(Backoff(failures, freeFailures, failureBackoff)))
+}
+
 // recount brings an Impaired target's lost replicas up to date, given how many the policy gives it.
 //
 // With 10 replicas and one stuck pod, 1 is lost and 9 are trusted. After a scale-up to 30, still 1
 // is lost, and 29 are trusted. On its way back from Failed with one stable pod, 29 are lost.
 func (t *target) recount(replicas int64) {
+	if t.Leaving > t.Working+t.Starting {
+		// Most of its nodes are going, so it is no place for the stand-ins of others.
+		replicas = min(replicas, t.share)
+	}
 	replicas = max(replicas, t.Replicas)
-	t.lost = max(t.Blocked+t.Leaving, min(t.lost, replicas-t.census.stable))
+	if unproven := replicas - t.census.stable; t.lost > t.trusted {
+		// While most of it is lost, new replicas have to prove themselves too.
+		t.lost = unproven
+	} else {
+		t.lost = min(t.lost, unproven)
+	}
+	t.lost = max(t.lost, t.Blocked+t.Leaving)
 	t.trusted = replicas - t.lost
 }
 
@@ -175,7 +194,9 @@ func (t *target) recovered() bool {
 func (s *state) podsFailed() bool { return slices.Contains(podCauses, s.cause) }
 
 // applicationFailed reports whether the fault may be the application's own, as with a bad image or
-// a dependency that is down. It would then follow the stand-ins to any other target.
+// a dependency that is down. It would then follow the stand-ins to any other target. An inner
+// Balancer does not say why it has no room.
 func (s *state) applicationFailed() bool {
-	return s.phase != Healthy && (s.cause == v1alpha1.TargetStartupTimeout || s.cause == v1alpha1.TargetPodsUnready)
+	return s.phase != Healthy &&
+		(s.cause == v1alpha1.TargetStartupTimeout || s.cause == v1alpha1.TargetPodsUnready || s.cause == v1alpha1.TargetExhausted)
 }

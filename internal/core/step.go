@@ -30,6 +30,7 @@ func (d *decider) step() {
 				t.desired, t.aim = d.aimFailed(t, overBudget(t))
 				t.keepUntilCovered(shortage)
 			}
+			t.size = t.reachable()
 		}
 	}
 	if starved == 0 {
@@ -77,7 +78,7 @@ func (d *decider) awaitReturn() {
 	if d.sum((*target).returning) == 0 {
 		return
 	}
-	lacking := d.total - d.sum(func(t *target) int64 { return max(t.Working, min(t.goal, max(t.Replicas, t.share))) })
+	lacking := d.total - d.sum(func(t *target) int64 { return max(t.Working, min(t.goal, max(t.Replicas, t.share)-t.lost)) })
 	for _, t := range d.targets {
 		if present := max(t.Replicas, t.share); t.size > present && t.phase != Failed {
 			standIns := max(0, min(t.size-present, lacking))
@@ -91,7 +92,7 @@ func (d *decider) awaitReturn() {
 // 4 that work it may have 12 replicas, and with none, one. So an application that is broken
 // everywhere does not multiply. Where nothing suggests that, a target grows in one step.
 func (d *decider) slowStart() {
-	worksSomewhere := d.any(func(t *target) bool { return t.Working > 0 })
+	worksSomewhere := d.any(func(t *target) bool { return t.Working > 0 && (t.phase == Healthy || t.trusted > 0) })
 	for _, t := range d.targets {
 		limit := max(t.Replicas, t.sure+t.Leaving+t.dead(), 1, slowStartFactor*t.Working)
 		if t.size > limit && (t.Starting+t.Blocked > 0 || !worksSomewhere) {

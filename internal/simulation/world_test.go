@@ -202,6 +202,7 @@ func (w *world) sync() {
 		seen := plan.Workload{UID: workload.uid, Written: workload.shrunkByUs}
 		seen.Replicas, seen.Pods, seen.Removal = workload.replicas, w.cachedPods[i], workload.order
 		seen.Outdated = workload.outdated(workload.pods) > 0
+		seen.PodsRefused = workload.podsRefused && workload.order == core.UnreadyFirstInRevision
 		seen.MinReady, seen.CoversItself, seen.Uncovered = time.Duration(w.minReady)*time.Second, workload.nested, workload.uncovered(w.now)
 		if workload.fault == missing {
 			seen = plan.Workload{ProblemDetail: "it is missing"}
@@ -266,5 +267,5 @@ func (w *world) fail(format string, args ...any) {
 			w.workloads[i].replicas, w.workloads[i].ready(), t.DesiredReplicas, t.Reason, t.Message, history)
 	}
 	spec, _ := json.Marshal(w.balancer.Spec)
-	w.broken = fmt.Errorf("%s\n%s\nminReadySeconds %d, spec %s%s", fmt.Sprintf(format, args...), strings.Join(w.journal[max(0, len(w.journal)-16):], "\n"), w.minReady, spec, state.String())
+	w.broken = fmt.Errorf("%s\n%s\nminReadySeconds %d, spec %s%s", fmt.Sprintf(format, args...), strings.Join(w.journal[max(0, len(w.journal)-*journalLines):], "\n"), w.minReady, spec, state.String())
 }
