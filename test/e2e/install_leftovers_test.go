@@ -34,8 +34,13 @@ func TestUninstallInTheMiddleOfAMove(t *testing.T) {
 
 		manager.Kill()
 		s.uninstall()
-		s.kubectl("delete", "pods", "--all-namespaces", "--wait=false", "--selector="+v1alpha1.ExtraLabel)
-		s.kubectl("delete", "pods", "--all-namespaces", "--wait=false", "--selector="+v1alpha1.SpreadLabel, "--field-selector=spec.nodeName=")
+		for _, selectors := range [][]string{
+			{"--selector=" + v1alpha1.ExtraLabel},
+			{"--selector=" + v1alpha1.SpreadLabel, "--field-selector=spec.nodeName="},
+		} {
+			_, err := s.Kubectl(s.ctx, append([]string{"delete", "pods", "--all-namespaces", "--wait=false"}, selectors...)...)
+			must(t, err)
+		}
 		requireNoLeftovers()
 	})
 }
