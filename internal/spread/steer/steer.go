@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -142,6 +143,13 @@ func patched(pod *corev1.Pod, pool *v1alpha1.Pool) (*corev1.Pod, error) {
 	}
 	for key, value := range pod.Labels {
 		metav1.SetMetaDataLabel(&result.ObjectMeta, key, value)
+	}
+	// The API server has filled these in from the template's classes, and refuses those of another.
+	if result.Spec.PriorityClassName != pod.Spec.PriorityClassName {
+		result.Spec.Priority, result.Spec.PreemptionPolicy = nil, nil
+	}
+	if !ptr.Equal(result.Spec.RuntimeClassName, pod.Spec.RuntimeClassName) {
+		result.Spec.Overhead = nil
 	}
 	if _, sized := pod.Annotations[vpaAnnotation]; sized {
 		for _, container := range pod.Spec.Containers {
