@@ -1717,9 +1717,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
-  # An extra pod is owned by the Deployment, and then by its ReplicaSet.
+  # An extra pod is handed over to its ReplicaSet.
   - apiGroups: [apps]
-    resources: [deployments/finalizers, replicasets/finalizers]
+    resources: [replicasets/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [events]
