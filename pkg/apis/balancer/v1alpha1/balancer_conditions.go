@@ -82,6 +82,8 @@ const (
 	TargetNodeDown TargetReason = "NodeDown"
 	// TargetNodeLeaving means that its pods are on nodes that are going.
 	TargetNodeLeaving TargetReason = "NodeLeaving"
+	// TargetEvacuated means that an Evacuation covers every node that its pods can use.
+	TargetEvacuated TargetReason = "Evacuated"
 	// TargetExhausted means that it is a Balancer with no room left for its own stand-ins.
 	TargetExhausted TargetReason = "Exhausted"
 )
@@ -108,7 +110,7 @@ const (
 func FaultCauses() []TargetReason {
 	return []TargetReason{
 		TargetUnschedulable, TargetStartupTimeout, TargetPodsUnready, TargetPodsMissing, TargetNodeDown,
-		TargetNodeLeaving, TargetExhausted, TargetNotFound, TargetDeleting, TargetNotScalable,
+		TargetNodeLeaving, TargetEvacuated, TargetExhausted, TargetNotFound, TargetDeleting, TargetNotScalable,
 		TargetUnreadable, TargetWriteRefused, TargetOwnedElsewhere, TargetCompetingWriter,
 	}
 }

@@ -20,6 +20,7 @@ func Resource(resource string) schema.GroupResource {
 // AddToScheme registers the types of this package.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion, &Balancer{}, &BalancerList{}, &Spread{}, &SpreadList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &Evacuation{}, &EvacuationList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

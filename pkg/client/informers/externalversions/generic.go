@@ -39,6 +39,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 	// Group=balancer.x-k8s.io, Version=v1alpha1
 	case v1alpha1.SchemeGroupVersion.WithResource("balancers"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Balancer().V1alpha1().Balancers().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("evacuations"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Balancer().V1alpha1().Evacuations().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("spreads"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Balancer().V1alpha1().Spreads().Informer()}, nil
 

@@ -10,6 +10,10 @@ type BalancerListerExpansion interface{}
 // BalancerNamespaceLister.
 type BalancerNamespaceListerExpansion interface{}
 
+// EvacuationListerExpansion allows custom methods to be added to
+// EvacuationLister.
+type EvacuationListerExpansion interface{}
+
 // SpreadListerExpansion allows custom methods to be added to
 // SpreadLister.
 type SpreadListerExpansion interface{}

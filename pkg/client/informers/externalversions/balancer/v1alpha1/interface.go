@@ -10,6 +10,8 @@ import (
 type Interface interface {
 	// Balancers returns a BalancerInformer.
 	Balancers() TypedBalancerInformer
+	// Evacuations returns a EvacuationInformer.
+	Evacuations() TypedEvacuationInformer
 	// Spreads returns a SpreadInformer.
 	Spreads() TypedSpreadInformer
 }
@@ -28,6 +30,11 @@ func New(f internalinterfaces.SharedInformerFactory, namespace string, tweakList
 // Balancers returns a TypedBalancerInformer.
 func (v *version) Balancers() TypedBalancerInformer {
 	return &balancerInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// Evacuations returns a TypedEvacuationInformer.
+func (v *version) Evacuations() TypedEvacuationInformer {
+	return &evacuationInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }
 
 // Spreads returns a TypedSpreadInformer.

@@ -13,6 +13,7 @@ import (
 type BalancerV1alpha1Interface interface {
 	RESTClient() rest.Interface
 	BalancersGetter
+	EvacuationsGetter
 	SpreadsGetter
 }
 
@@ -23,6 +24,10 @@ type BalancerV1alpha1Client struct {
 
 func (c *BalancerV1alpha1Client) Balancers(namespace string) BalancerInterface {
 	return newBalancers(c, namespace)
+}
+
+func (c *BalancerV1alpha1Client) Evacuations() EvacuationInterface {
+	return newEvacuations(c)
 }
 
 func (c *BalancerV1alpha1Client) Spreads(namespace string) SpreadInterface {

@@ -4,4 +4,6 @@ package v1alpha1
 
 type BalancerExpansion interface{}
 
+type EvacuationExpansion interface{}
+
 type SpreadExpansion interface{}
