@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -33,6 +34,9 @@ func validatePatch(patch *runtime.RawExtension, path *field.Path) field.ErrorLis
 	var outline podPatch
 	if err := decodeStrictly(patch.Raw, &outline); err != nil {
 		return invalid(err)
+	}
+	if errs := metavalidation.ValidateLabels(outline.Metadata.Labels, path.Child("metadata", "labels")); len(errs) > 0 {
+		return errs
 	}
 	for _, key := range slices.Sorted(maps.Keys(outline.Spec)) {
 		if key == "nodeName" || strings.HasPrefix(key, "$") {

@@ -1,0 +1,183 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+	"github.com/balancermanager/balancer-manager/test/fixture"
+	"github.com/balancermanager/balancer-manager/test/harness"
+)
+
+func TestSpreadLetsPodsThatItChangedBeRefused(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a")
+	s.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: cpu}, spec: {hard: {requests.cpu: "2"}}}`)
+	s.kubectl("wait", "resourcequota/cpu", "--for=jsonpath={.status.used}", "--timeout="+harness.Patience.String())
+	spread := regularAndSpot(0, 1)
+	spread.Spec.Pools[1].Patch = &runtime.RawExtension{Raw: []byte(`{"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "3"}}}]}}`)}
+	deployment := s.siteDeployment(4).Pod(func(pod *corev1.PodSpec) { pod.NodeSelector[sitePool] = "regular" })
+	s.startSpread(deployment, spread)
+	s.waitSites(split{"regular-a": 4})
+	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodRefused, "exceeded quota")
+	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "exceeded quota")
+	s.rollOut()
+
+	s.kubectl("delete", "resourcequota/cpu")
+	s.waitBalancedOn(split{"spot-a": 4})
+}
+
+func TestSpreadsProbeGivesWayInAQuota(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: pods}, spec: {hard: {pods: "3"}}}`)
+	s.kubectl("wait", "resourcequota/pods", "--for=jsonpath={.status.used}", "--timeout="+harness.Patience.String())
+	s.startSpread(s.siteDeployment(2), regularAndSpot(1, 1).Fallback(quickFallback()))
+	s.waitSites(split{"regular-a": 2})
+	s.waitExtraPods(1)
+	s.scaleWeb(3)
+	s.waitSites(split{"regular-a": 3})
+}
+
+func TestDeletingASpreadInTheMiddleOfAMove(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.startSpread(s.siteDeployment(4), regularAndSpot(1, 0))
+	s.waitBalancedOn(split{"regular-a": 4})
+	pods := s.recordPods()
+
+	// No node is in spot, so extra pods and the workload's own wait on our selector.
+	s.editSpread(func(b fixture.SpreadBuilder) { b.Weights(0, 1) })
+	s.waitExtraPods(4)
+	s.scaleWeb(6)
+	s.waitSites(split{"regular-a": 4, notReady: 2})
+	s.kubectl("delete", "spread/web")
+	s.waitSites(split{"regular-a": 6})
+	s.waitExtraPods(0)
+	pods.requireNoDip(4)
+}
+
+func TestOnlyTheOlderOfTwoSpreadsActs(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a")
+	s.create(regularAndSpot(1, 0))
+	s.waitSpreadSays(v1alpha1.ConditionReady, false, v1alpha1.ReasonWorkloadNotFound, "Deployment web")
+	younger := regularAndSpot(0, 1)
+	younger.Name = "younger"
+	s.create(younger, s.siteDeployment(2))
+	s.waitBalancedOn(split{"regular-a": 2})
+	s.waitNamedSpreadSays("younger", v1alpha1.ConditionStalled, true, v1alpha1.ReasonWorkloadTaken, "Spread web")
+	s.kubectl("delete", "spread/web")
+	s.waitSites(split{"spot-a": 2})
+	s.waitNamedSpreadSays("younger", v1alpha1.ConditionStalled, false, v1alpha1.ReasonCompleted)
+}
+
+// Argo's controller does not run here. The test plays its part: it owns a ReplicaSet for each revision.
+func TestSpreadSteersAndCoversARollout(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	spot := s.addSite("spot-a")
+	revision := func(name string, number int) *appsv1.ReplicaSet {
+		d := s.siteDeployment(0).Label("rollouts-pod-template-hash", name)
+		return &appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:        name,
+				Annotations: map[string]string{"rollout.argoproj.io/revision": fmt.Sprint(number), "rollout.argoproj.io/desired-replicas": "8"},
+				// The garbage collector leaves an object alone whose owner is of an unknown kind.
+				OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.RolloutAPIVersion, Kind: v1alpha1.RolloutKind, Name: "web", UID: "1", Controller: new(true)}},
+			},
+			Spec: appsv1.ReplicaSetSpec{Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template},
+		}
+	}
+	scale := func(name string, replicas int) {
+		s.kubectl("scale", "replicaset/"+name, fmt.Sprint("--replicas=", replicas))
+	}
+	spread := regularAndSpot(1, 3)
+	spread.Spec.WorkloadRef.APIVersion, spread.Spec.WorkloadRef.Kind = v1alpha1.RolloutAPIVersion, v1alpha1.RolloutKind
+	s.create(revision("stable", 1), spread)
+	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonArgoRollout, "next release")
+	pods := s.recordPods()
+	scale("stable", 8)
+	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 6})
+
+	t.Log("A canary is spread like the rest.")
+	s.create(revision("canary", 2))
+	scale("canary", 4)
+	s.waitSites(split{"regular-a": 3, "spot-a": 9})
+	scale("stable", 4)
+	s.waitSites(split{"regular-a": 2, "spot-a": 6})
+	pods.requireCreated(12)
+
+	spot.Kwok.Kill()
+	s.waitSites(split{"regular-a": 8})
+	if extra := pods.counts(isExtraPod); slices.Max(extra) > 0 {
+		t.Errorf("the extra pods were %v", extra)
+	}
+}
+
+func TestSpreadControllerWaitsForItsCRDAndItsFirstSpread(t *testing.T) {
+	t.Parallel()
+	cluster := newCluster(t, harness.Options{Audit: true})
+	s := newScenarioOn(t, cluster)
+	must(t, cluster.Install(s.ctx))
+	s.deleteCRD("spreads")
+	audit, err := cluster.AuditLog()
+	must(t, err)
+	options := harness.ManagerOptions{Args: []string{"--controllers=spread", "--leader-elect=false", "--use-service-account-credentials=false"}}
+	manager := startManager(t, cluster, options)
+	eventually(t, func() error {
+		if !containsAll(manager.Log(), "Waiting for a CustomResourceDefinition", "spreads.balancer.x-k8s.io") {
+			return errors.New("the log does not name the missing CRD")
+		}
+		return nil
+	})
+
+	must(t, cluster.Install(s.ctx))
+	eventually(t, func() error {
+		requests, err := audit.Requests(harness.ManagerUser)
+		must(t, err)
+		for _, request := range requests {
+			if strings.Contains(request.RequestURI, "/deployments") || strings.Contains(request.RequestURI, "/replicasets") {
+				t.Fatalf("with no Spread, it asked for %s", request.RequestURI)
+			}
+		}
+		for _, request := range requests {
+			if request.Verb == "watch" && request.ObjectRef.Resource == "spreads" && request.ResponseStatus.Code == 200 {
+				return nil
+			}
+		}
+		return fmt.Errorf("none of %d requests watches Spreads", len(requests))
+	})
+
+	t.Log("A Spread that no controller has seen does not pass for healthy.")
+	manager.Kill()
+	s.create(overZones())
+	if got := s.kubectl("get", "spread/web", "--output=jsonpath={.status.observedGeneration}"); got != "-1" {
+		t.Errorf("observedGeneration is %s", got)
+	}
+}
+
+func TestSpreadControllerCleansUpAfterASpreadThatWentWhileItWasDown(t *testing.T) {
+	s := newWebhookScenario(t)
+	options := harness.ManagerOptions{Args: []string{"--leader-elect=false"}}
+	manager := startManager(t, s.Cluster, options)
+	s.create(fixture.Deployment("web").Replicas(2))
+	s.waitOnlyReadyPods(2)
+	s.create(regularAndSpot(0, 1))
+	s.waitExtraPods(2)
+	manager.Kill()
+	s.kubectl("delete", "spread/web")
+	startManager(t, s.Cluster, options)
+	s.waitOnlyReadyPods(2)
+}
