@@ -45,6 +45,9 @@ type Target struct {
 	// Problem is why it cannot be scaled, if it cannot, and ProblemDetail says that in a sentence.
 	Problem       v1alpha1.TargetReason
 	ProblemDetail string
+	// NeedsSpareRoom is set while new pods are to start beside those that it has. Having its share
+	// then does not show that it has recovered.
+	NeedsSpareRoom bool
 	// Shrink is set while the cache may still show pods that a shrink has removed.
 	Shrink *Shrink
 	// Previous is its status from the last decision.

@@ -188,6 +188,9 @@ func (t *target) recount(replicas int64) {
 
 // recovered reports whether a target needs no stand-in any more.
 func (t *target) recovered() bool {
+	if t.phase == Failed && t.NeedsSpareRoom {
+		return false
+	}
 	return t.trusted >= t.due && t.lost+t.Blocked+t.Leaving == 0 && t.Problem == "" || t.phase == Impaired && t.lost == 0
 }
 

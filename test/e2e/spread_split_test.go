@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,7 +96,7 @@ func TestSpreadFollowsTheZonesOfItsNodes(t *testing.T) {
 	s := newScenario(t)
 	s.addSite("spot-a")
 	s.addSite("spot-b")
-	s.startSpread(s.siteDeployment(6), overZones())
+	s.startSpread(s.siteDeployment(6), overZones().Fallback(v1alpha1.Fallback{StartupTimeoutSeconds: 20}))
 	s.waitBalancedOn(split{"spot-a": 3, "spot-b": 3})
 	pods := s.recordPods()
 
@@ -103,20 +104,16 @@ func TestSpreadFollowsTheZonesOfItsNodes(t *testing.T) {
 	c := s.addSite("spot-c")
 	s.waitBalancedOn(split{"spot-a": 2, "spot-b": 2, "spot-c": 2})
 
-	t.Log("A zone whose nodes vanish has failed, and its probe asks for a node.")
-	must(t, c.Remove(s.ctx))
-	s.waitSites(split{"spot-a": 3, "spot-b": 3})
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered, "all.c")
-	if probe := s.waitExtraPods(1)[0]; probe.Spec.NodeSelector[corev1.LabelTopologyZone] != "c" {
-		t.Errorf("the probe asks for %v", probe.Spec.NodeSelector)
-	}
 	pods.requireNoDip(6)
 
-	t.Log("After the startup timeout it is forgotten.")
-	s.editSpread(func(b fixture.SpreadBuilder) { b.Fallback(v1alpha1.Fallback{StartupTimeoutSeconds: 15}) })
+	t.Log("A zone whose nodes vanish has failed. Its probe asks for a node until the startup timeout, and then it is forgotten.")
+	pods = s.recordPods()
+	must(t, c.Remove(s.ctx))
 	s.waitBalancedOn(split{"spot-a": 3, "spot-b": 3})
-	must(t, s.addSite("spot-d").Remove(s.ctx))
-	s.waitBalancedOn(split{"spot-a": 3, "spot-b": 3})
+	probes := pods.counts(func(pod *corev1.Pod) bool { return isExtraPod(pod) && pod.Spec.NodeSelector[corev1.LabelTopologyZone] == "c" })
+	if !slices.Equal(probes, []int{0, 1, 0}) {
+		t.Errorf("the zone's probes were %v", probes)
+	}
 }
 
 func TestSpreadSaysWhenAPoolIsNotSpreadAsAsked(t *testing.T) {

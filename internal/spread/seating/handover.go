@@ -25,7 +25,8 @@ func (d *decider) handOver(r *revision) {
 		case free > 0:
 			free--
 			d.act(Action{Verb: HandOver, Why: why}, r, extra)
-		case i >= 0 && !ripening && cost >= math.MinInt32:
+		case i >= 0 && !ripening && cost >= math.MinInt32 && d.room.unavailable > 0:
+			d.room.unavailable--
 			victims[i].acted = true
 			d.act(Action{Verb: HandOver, Victim: victims[i].Pod, Seat: Seat{victims[i].Target, int32(cost)}, Why: why}, r, extra)
 		}

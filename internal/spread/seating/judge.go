@@ -41,7 +41,7 @@ func (d *decider) judge() {
 	for i := range in.Targets {
 		t := &in.Targets[i]
 		t.Name, t.Max, t.Previous = d.Split.Targets[i].Name, split.Unlimited, d.recall(&d.Targets[i])
-		t.MinReady, t.Removal, t.ReplacesAtOnce = d.MinReady, core.UnreadyFirst, true
+		t.MinReady, t.Removal, t.ReplacesAtOnce, t.NeedsSpareRoom = d.MinReady, core.UnreadyFirst, true, d.rolling
 		if d.Fresh {
 			t.Source, t.FreshPods = core.Fresh, t.Pods
 		}

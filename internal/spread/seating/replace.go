@@ -30,7 +30,7 @@ func (d *decider) replaceUnseated(r *revision) {
 		d.counts.Moving += int64(len(r.unseated) - succeeded)
 		return
 	}
-	seats := d.vacancies(r, short+int64(len(r.unseated)))
+	seats := d.vacancies(r, d.total)
 	seats = seats[min(short, int64(len(seats))):]
 	for _, p := range r.unseated[succeeded:] {
 		if len(seats) == 0 || p.available && !p.failing() && d.phaseOf(p.Target) != core.Healthy {
