@@ -24,8 +24,8 @@ func TestSpreadOnlySteersARecreateDeployment(t *testing.T) {
 	pods := s.recordPods()
 
 	s.create(regularAndSpot(1, 3))
-	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonRecreateStrategy)
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "3 misplaced pods", "Recreate")
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonRecreateStrategy)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "3 misplaced pods", "Recreate")
 	pods.requireCreated(4)
 	s.rollOut()
 	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 3})
@@ -51,7 +51,7 @@ func TestSpreadNeverSteersAPodAgainstItsVolume(t *testing.T) {
 		}}}
 	}), regularAndSpot(1, 9))
 	s.waitBalancedOn(split{"regular-a": 1})
-	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonReadWriteOnceClaim, "data")
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonReadWriteOnceClaim, "data")
 	pods.requireCreated(1)
 }
 
@@ -68,8 +68,8 @@ func TestSpreadDoesNotMoveProtectedPods(t *testing.T) {
 	pods := s.recordPods()
 
 	s.create(regularAndSpot(0, 1))
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "3 misplaced pods")
-	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodsProtected)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "3 misplaced pods")
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodsProtected)
 	s.waitSites(split{"regular-a": 3, "spot-a": 1})
 	s.kubectl("get", "pods", before[0].Name, before[1].Name, before[2].Name)
 	pods.requireCreated(5)
@@ -106,5 +106,5 @@ func TestSpreadTakesOverAConstraintOnItsKey(t *testing.T) {
 		}}
 	}), overZones())
 	s.waitBalancedOn(split{"spot-a": 3, "spot-b": 3})
-	s.waitSpreadSays(v1alpha1.ConditionSteering, true, v1alpha1.ReasonConstraintTakenOver, corev1.LabelTopologyZone)
+	s.waitSpreadCondition(v1alpha1.ConditionSteering, true, v1alpha1.ReasonConstraintTakenOver, corev1.LabelTopologyZone)
 }

@@ -9,7 +9,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/test/fixture"
@@ -22,8 +21,8 @@ func TestSpreadCoversAFullPoolAndMovesBack(t *testing.T) {
 	spot := s.addSite("spot-a", roomFor(2))
 	s.startSpread(s.siteDeployment(8), regularAndSpot(1, 3).Fallback(quickFallback()))
 	s.waitSites(split{"regular-a": 6, "spot-a": 2})
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered)
-	s.waitSpreadSays(v1alpha1.ConditionDegraded, true, string(v1alpha1.TargetUnschedulable), "spot")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered)
+	s.waitSpreadCondition(v1alpha1.ConditionDegraded, true, string(v1alpha1.TargetUnschedulable), "spot")
 	s.waitEvent("web", "Target spot")
 
 	t.Log("The Deployment is whole, and the probe uses no budget.")
@@ -47,7 +46,7 @@ func TestSpreadCoversADeadZoneAndMovesBack(t *testing.T) {
 
 	c.Kwok.Kill()
 	s.waitSites(split{"spot-a": 6, "spot-b": 6})
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered, "all.c")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered, "all.c")
 	s.kubectl("rollout", "status", "deployment/web", "--timeout="+harness.Patience.String())
 	pods := s.recordPods()
 
@@ -62,13 +61,10 @@ func TestSpreadDeletesNoPodWhenAllNodesSeemDead(t *testing.T) {
 	s.startSpread(s.siteDeployment(4).Image(harness.ImageManual), overZones())
 	s.waitSitesWorking(split{"spot-a": 2, "spot-b": 2}, "spot-a", "spot-b")
 	before := s.ownPods()
-	s.editSpread(func(b fixture.SpreadBuilder) {
-		b.Spec.Strategy = &v1alpha1.Strategy{MaxSurge: new(intstr.FromInt32(1))}
-	})
 	for _, site := range sites {
 		taintMark("node.cloudprovider.kubernetes.io/shutdown")(s, site, true)
 	}
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonUnplaced)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, false, v1alpha1.ReasonUnplaced, "4 replicas")
 	s.setSitesReady(false, "spot-a", "spot-b")
 	consistently(t, 3*time.Second, func() error {
 		if !slices.EqualFunc(before, s.ownPods(), func(a, b corev1.Pod) bool { return a.UID == b.UID }) {
@@ -89,7 +85,7 @@ func TestSpreadCoversANoticeAndMovesBack(t *testing.T) {
 	notice := taintMark("aws-node-termination-handler/spot-itn")
 	notice(s, spot, true)
 	s.waitSites(split{"regular-a": 8})
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered)
 	notice(s, spot, false)
 	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 6})
 	pods.requireNoDip(8)
@@ -119,15 +115,34 @@ func TestSpreadCoversPodsThatCrashInOnePool(t *testing.T) {
 	fallback.UnreadyTimeoutSeconds = new(int32(1))
 	s.startSpread(s.siteDeployment(4).Image(harness.ImageManual), regularAndSpot(1, 1).Fallback(fallback))
 	s.waitSitesWorking(split{"regular-a": 2, "spot-a": 2}, "regular-a", "spot-a")
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
 
 	s.setSitesReady(false, "spot-a")
 	s.waitSitesWorking(split{"regular-a": 4}, "regular-a")
-	s.waitSpreadSays(v1alpha1.ConditionDegraded, true, string(v1alpha1.TargetPodsUnready), "spot")
+	s.waitSpreadCondition(v1alpha1.ConditionDegraded, true, string(v1alpha1.TargetPodsUnready), "spot")
 	pods := s.recordPods()
 	s.waitSitesWorking(split{"regular-a": 2, "spot-a": 2}, "regular-a", "spot-a")
 	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 2})
 	pods.requireNoDip(4)
+}
+
+func TestSpreadTriesAnotherPoolWhenAllPodsCrashInOne(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a")
+	fallback := quickFallback()
+	fallback.UnreadyTimeoutSeconds = new(int32(1))
+	spread := regularAndSpot(1, 1).Fallback(fallback)
+	spread.Spec.Policy.PolicyName, spread.Spec.Policy.Priorities = v1alpha1.PriorityPolicy, &v1alpha1.Priorities{TargetOrder: []string{"spot", "regular"}}
+	s.startSpread(s.siteDeployment(3).Image(harness.ImageManual), spread)
+	s.waitSitesWorking(split{"spot-a": 3}, "spot-a")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+
+	s.setSitesReady(false, "spot-a")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, false, v1alpha1.ReasonPodsCrashing, "3 of 3 pods")
+	s.waitExtraPods(1)
+	s.waitSpreadCondition(v1alpha1.ConditionDegraded, false, v1alpha1.ReasonCompleted)
+	s.waitSitesWorking(split{"regular-a": 3}, "regular-a")
 }
 
 func TestSpreadRunsPodsAnywhereWhenNoPoolHasRoom(t *testing.T) {
@@ -137,7 +152,7 @@ func TestSpreadRunsPodsAnywhereWhenNoPoolHasRoom(t *testing.T) {
 	s.addSite("other-a")
 	s.startSpread(s.siteDeployment(4), regularAndSpot(1, 1).Fallback(quickFallback()))
 	s.waitSites(split{"regular-a": 1, "spot-a": 1, "other-a": 2})
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonUnplaced, "2 replicas")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonUnplaced, "2 replicas")
 	s.setRoom(spot, 10)
 	s.waitSites(split{"regular-a": 1, "spot-a": 3})
 }

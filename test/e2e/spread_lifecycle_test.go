@@ -28,12 +28,24 @@ func TestSpreadLetsPodsThatItChangedBeRefused(t *testing.T) {
 	deployment := s.siteDeployment(4).Pod(func(pod *corev1.PodSpec) { pod.NodeSelector[sitePool] = "regular" })
 	s.startSpread(deployment, spread)
 	s.waitSites(split{"regular-a": 4})
-	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodRefused, "exceeded quota")
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "exceeded quota")
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodRefused, "exceeded quota")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "exceeded quota")
 	s.rollOut()
 
 	s.kubectl("delete", "resourcequota/cpu")
 	s.waitBalancedOn(split{"spot-a": 4})
+}
+
+func TestSpreadSaysThatAPolicyRefusesItsPatch(t *testing.T) {
+	s := newScenario(t)
+	s.kubectl("label", "namespace", s.namespace, "pod-security.kubernetes.io/enforce=baseline")
+	s.addSite("spot-a")
+	spread := overZones()
+	spread.Spec.Pools[0].Patch = &runtime.RawExtension{Raw: []byte(`{"spec": {"hostPID": true}}`)}
+	s.startSpread(s.siteDeployment(4), spread)
+	s.waitSites(split{"spot-a": 4})
+	s.waitSpreadCondition(v1alpha1.ConditionSteering, false, v1alpha1.ReasonPodRefused, "hostPID")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced, "missing from 4 pods")
 }
 
 func TestSpreadsProbeGivesWayInAQuota(t *testing.T) {
@@ -71,15 +83,15 @@ func TestOnlyTheOlderOfTwoSpreadsActs(t *testing.T) {
 	s.addSite("regular-a")
 	s.addSite("spot-a")
 	s.create(regularAndSpot(1, 0))
-	s.waitSpreadSays(v1alpha1.ConditionReady, false, v1alpha1.ReasonWorkloadNotFound, "Deployment web")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, false, v1alpha1.ReasonWorkloadNotFound, "Deployment web")
 	younger := regularAndSpot(0, 1)
 	younger.Name = "younger"
 	s.create(younger, s.siteDeployment(2))
 	s.waitBalancedOn(split{"regular-a": 2})
-	s.waitNamedSpreadSays("younger", v1alpha1.ConditionStalled, true, v1alpha1.ReasonWorkloadTaken, "Spread web")
+	s.waitNamedSpreadCondition("younger", v1alpha1.ConditionStalled, true, v1alpha1.ReasonWorkloadTaken, "Spread web")
 	s.kubectl("delete", "spread/web")
 	s.waitSites(split{"spot-a": 2})
-	s.waitNamedSpreadSays("younger", v1alpha1.ConditionStalled, false, v1alpha1.ReasonCompleted)
+	s.waitNamedSpreadCondition("younger", v1alpha1.ConditionStalled, false, v1alpha1.ReasonCompleted)
 }
 
 // Argo's controller does not run here. The test plays its part: it owns a ReplicaSet for each revision.
@@ -105,8 +117,8 @@ func TestSpreadSteersAndCoversARollout(t *testing.T) {
 	spread := regularAndSpot(1, 3)
 	spread.Spec.WorkloadRef.APIVersion, spread.Spec.WorkloadRef.Kind = v1alpha1.RolloutAPIVersion, v1alpha1.RolloutKind
 	s.create(revision("stable", 1), spread)
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
-	s.waitSpreadSays(v1alpha1.ConditionMovable, false, v1alpha1.ReasonArgoRollout, "next release")
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonArgoRollout, "next release")
 	pods := s.recordPods()
 	scale("stable", 8)
 	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 6})
@@ -119,8 +131,16 @@ func TestSpreadSteersAndCoversARollout(t *testing.T) {
 	s.waitSites(split{"regular-a": 2, "spot-a": 6})
 	pods.requireCreated(12)
 
+	t.Log("The release is aborted.")
+	scale("stable", 8)
+	scale("canary", 0)
+	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 6})
+
 	spot.Kwok.Kill()
 	s.waitSites(split{"regular-a": 8})
+	must(t, spot.Kwok.Start(s.ctx))
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonMisplaced, "6 misplaced pods", "next release")
+	s.waitSpreadCondition(v1alpha1.ConditionDegraded, false, v1alpha1.ReasonCompleted)
 	if extra := pods.counts(isExtraPod); slices.Max(extra) > 0 {
 		t.Errorf("the extra pods were %v", extra)
 	}

@@ -123,7 +123,7 @@ func (s *scenario) waitSites(want split) {
 func (s *scenario) waitBalancedOn(want split) {
 	s.t.Helper()
 	s.waitSites(want)
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
 	s.waitExtraPods(0)
 	must(s.t, s.checkSites(want))
 }
@@ -139,13 +139,13 @@ func (s *scenario) waitExtraPods(want int) (pods []corev1.Pod) {
 	return pods
 }
 
-// waitSpreadSays waits for a condition of the Spread "web", as of its present spec.
-func (s *scenario) waitSpreadSays(kind string, holds bool, reason string, messageParts ...string) *v1alpha1.Spread {
+// waitSpreadCondition waits for a condition of the Spread "web", as of its present spec.
+func (s *scenario) waitSpreadCondition(kind string, holds bool, reason string, messageParts ...string) *v1alpha1.Spread {
 	s.t.Helper()
-	return s.waitNamedSpreadSays("web", kind, holds, reason, messageParts...)
+	return s.waitNamedSpreadCondition("web", kind, holds, reason, messageParts...)
 }
 
-func (s *scenario) waitNamedSpreadSays(name, kind string, holds bool, reason string, messageParts ...string) (spread *v1alpha1.Spread) {
+func (s *scenario) waitNamedSpreadCondition(name, kind string, holds bool, reason string, messageParts ...string) (spread *v1alpha1.Spread) {
 	s.t.Helper()
 	eventually(s.t, func() (err error) {
 		if spread, err = s.Balancers.BalancerV1alpha1().Spreads(s.namespace).Get(s.ctx, name, metav1.GetOptions{}); err != nil {
@@ -166,7 +166,7 @@ func (s *scenario) startSpread(deployment fixture.DeploymentBuilder, spread fixt
 	s.t.Helper()
 	replicas := *deployment.Spec.Replicas
 	s.create(deployment.Replicas(0), spread)
-	s.waitSpreadSays(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
 	s.scaleWeb(replicas)
 }
 

@@ -120,7 +120,7 @@ func TestSpreadSaysWhenAPoolIsNotSpreadAsAsked(t *testing.T) {
 	s := newScenario(t)
 	s.addSite("spot-a", func(options *harness.ZoneOptions) { options.Nodes = 3 })
 	s.create(s.siteDeployment(0), fixture.Spread("web", v1alpha1.Pool{Name: "racks", SpreadBy: "example.com/rack"}))
-	s.waitSpreadSays(v1alpha1.ConditionDegraded, true, v1alpha1.ReasonNoTopologyValues, "pool racks")
+	s.waitSpreadCondition(v1alpha1.ConditionDegraded, true, v1alpha1.ReasonNoTopologyValues, "pool racks")
 
 	listed := fixture.ZonalPool("listed")
 	for i := range v1alpha1.MaxSpreadTargets - 2 {
@@ -129,7 +129,7 @@ func TestSpreadSaysWhenAPoolIsNotSpreadAsAsked(t *testing.T) {
 	s.editSpread(func(b fixture.SpreadBuilder) {
 		b.Spec.Pools = []v1alpha1.Pool{{Name: "hosts", SpreadBy: corev1.LabelHostname}, listed}
 	})
-	spread := s.waitSpreadSays(v1alpha1.ConditionDegraded, true, v1alpha1.ReasonTooManyTargets, "pool hosts")
+	spread := s.waitSpreadCondition(v1alpha1.ConditionDegraded, true, v1alpha1.ReasonTooManyTargets, "pool hosts")
 	if got := len(spread.Status.Targets); got != v1alpha1.MaxSpreadTargets {
 		t.Errorf("there are %d targets", got)
 	}

@@ -107,6 +107,6 @@ func TestSpreadWithABadPatchDoesNotAct(t *testing.T) {
 		`{"spec": {"containers": [{"image": "nameless"}]}}`: "name",
 	} {
 		s.editSpread(func(b fixture.SpreadBuilder) { b.Spec.Pools[0].Patch = &runtime.RawExtension{Raw: []byte(patch)} })
-		s.waitSpreadSays(v1alpha1.ConditionStalled, true, v1alpha1.ReasonInvalidSpec, "spec.pools[0].patch", mistake)
+		s.waitSpreadCondition(v1alpha1.ConditionStalled, true, v1alpha1.ReasonInvalidSpec, "spec.pools[0].patch", mistake)
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
-	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
 // arrange gives each revision all the seats, as if it were to replace the others, and seats its pods.
@@ -54,12 +53,8 @@ func (d *decider) seatsBeside(other func(*revision) bool) []int64 {
 // That is a better place than anywhere for a replica that no other target can take.
 func (d *decider) onlyLostNodes(t int) bool {
 	fault := d.outcomes[t].Status.History.Fault
-	if fault == nil || !d.Targets[t].Open || fault.Cause != v1alpha1.TargetNodeDown && fault.Cause != v1alpha1.TargetNodeLeaving {
-		return false
-	}
-	return !slices.ContainsFunc(d.revisions, func(r *revision) bool {
-		return slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Extra && p.Target == t && p.Phase == core.Unschedulable })
-	})
+	return fault != nil && ofNodes(fault) && d.Targets[t].Open &&
+		!d.anyPod(func(p *pod) bool { return p.Extra && p.Target == t && p.Phase == core.Unschedulable })
 }
 
 func (d *decider) phaseOf(target int) core.Phase {

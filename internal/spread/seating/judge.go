@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
@@ -27,10 +28,11 @@ func (d *decider) judge() {
 			case speaksForTarget(p, proven):
 				t := &in.Targets[p.Target]
 				t.Pods, t.Replicas, judged[p.UID] = append(t.Pods, &p.Pod.Pod), t.Replicas+1, p
-			case d.crashing(p):
-				d.counts.Crashing++
+			case !p.Extra && d.crashing(p):
+				r.crashing++
 			}
 		}
+		d.counts.Crashing += r.crashing
 		// An evicted pod shows that its replacement has no time to wait for a new node.
 		for _, p := range r.Pods {
 			if node := d.Nodes[p.Node]; p.Deleted() && p.Target != Anywhere && node != core.NodeUp && node != core.NodeDown {
@@ -40,7 +42,7 @@ func (d *decider) judge() {
 	}
 	for i := range in.Targets {
 		t := &in.Targets[i]
-		t.Name, t.Max, t.Previous = d.Split.Targets[i].Name, split.Unlimited, d.recall(&d.Targets[i])
+		t.Name, t.Max, t.Previous = d.Split.Targets[i].Name, split.Unlimited, d.recall(i)
 		t.MinReady, t.Removal, t.ReplacesAtOnce, t.NeedsSpareRoom = d.MinReady, core.UnreadyFirst, true, d.rolling
 		if d.Fresh {
 			t.Source, t.FreshPods = core.Fresh, t.Pods
@@ -104,8 +106,11 @@ func speaksForTarget(p *pod, proven []int) bool {
 		slices.ContainsFunc(proven, func(target int) bool { return target != p.Target })
 }
 
+// crashing reports whether a pod that has a node has run out of time to be Ready.
 func (d *decider) crashing(p *pod) bool {
-	return p.Phase == core.Unready || p.Phase == core.Starting && d.clock.Reached(time.Unix(p.Created, 0).Add(d.startupTimeout()))
+	unready := int64(ptr.Deref(d.Fallback.UnreadyTimeoutSeconds, v1alpha1.DefaultUnreadyTimeoutSeconds))
+	return p.Phase == core.Unready && d.clock.Reached(time.Unix(p.Since+unready-int64(p.Lapsed), 0)) ||
+		p.Phase == core.Starting && d.clock.Reached(time.Unix(p.Created, 0).Add(d.startupTimeout()))
 }
 
 func (d *decider) startupTimeout() time.Duration {
@@ -113,19 +118,28 @@ func (d *decider) startupTimeout() time.Duration {
 }
 
 // recall returns a target's last status. Without extra pods, nothing shows that a target has
-// recovered. So its fault is forgotten at the next release, or after the startup timeout, and the
-// next new pod tries it again.
-func (d *decider) recall(t *Target) v1alpha1.TargetStatus {
-	previous := t.Previous
-	fault := previous.History.Fault
-	if fault == nil || d.addsPods() || t.HasNodes && !t.Open {
+// recovered. So its fault is forgotten, and the next new pod tries it again: once its pods have left
+// the nodes that were to blame, at the next release, or after the startup timeout.
+func (d *decider) recall(target int) v1alpha1.TargetStatus {
+	t := &d.Targets[target]
+	previous, fault := t.Previous, t.Previous.History.Fault
+	if fault == nil || d.addsPods() || t.HasNodes && !t.Open ||
+		d.anyPod(func(p *pod) bool { return p.Target == target && p.node != core.NodeUp }) {
 		return previous
 	}
 	released := slices.ContainsFunc(d.Revisions, func(r Revision) bool { return r.Created.After(fault.Since.Time) })
-	if released || !d.rolling && d.clock.Reached(fault.Since.Add(d.startupTimeout())) {
+	if t.Open && ofNodes(fault) || released || !d.rolling && d.clock.Reached(fault.Since.Add(d.startupTimeout())) {
 		previous.History.Fault = nil
 	}
 	return previous
+}
+
+func ofNodes(fault *v1alpha1.Fault) bool {
+	return fault.Cause == v1alpha1.TargetNodeDown || fault.Cause == v1alpha1.TargetNodeLeaving
+}
+
+func (d *decider) anyPod(match func(*pod) bool) bool {
+	return slices.ContainsFunc(d.revisions, func(r *revision) bool { return slices.ContainsFunc(r.pods, match) })
 }
 
 // statuses returns the core's word on each target, with the counts of all its pods.

@@ -18,6 +18,9 @@ type revision struct {
 	// shrinking is set while the ReplicaSet has pods to delete.
 	shrinking bool
 
+	// Set by judge. Crashing counts its own pods that do not work, and say nothing about their targets.
+	crashing int64
+
 	// Set by arrange. Seats has each target's count, and spare is how many may be anywhere.
 	seats []int64
 	spare int64

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -14,6 +15,9 @@ func (d *decider) keepTries(r *revision) {
 	if d.addsPods() && d.settled && !d.refused() {
 		for t := range wanted {
 			wanted[t] = d.triesFor(r, t)
+		}
+		if t := d.untried(r); t != Anywhere {
+			wanted[t] = 1
 		}
 	}
 	leaving := slices.ContainsFunc(r.unseated, func(p *pod) bool { return p.going() && p.ready() })
@@ -50,7 +54,7 @@ func (d *decider) keepTries(r *revision) {
 			if d.room.surge <= 0 || d.Targets[t].Refused || d.room.pace <= 0 && d.phaseOf(t) != core.Failed {
 				break
 			}
-			d.create(r, Seat{t, d.costOf(t, seated+i)}, "it shows whether its target has recovered")
+			d.create(r, Seat{t, d.costOf(t, seated+i)}, "it shows whether the pods work in its target")
 		}
 	}
 }
@@ -72,6 +76,21 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 		return min(tries, v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(1, int64(outcome.Status.ShareReplicas)-outcome.Trusted), true))
 	}
 	return tries
+}
+
+// untried returns a target in which to try a revision whose pods crash, and work in no other, or
+// Anywhere if there is none. Only a pod that works there can show that their target is to blame.
+func (d *decider) untried(r *revision) int {
+	if r.crashing == 0 {
+		return Anywhere
+	}
+	caps := make([]int64, len(d.Targets))
+	for t := range caps {
+		if d.phaseOf(t) == core.Healthy && !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra }) {
+			caps[t] = split.Unlimited
+		}
+	}
+	return slices.IndexFunc(d.place(caps), func(seats int64) bool { return seats > 0 })
 }
 
 func (d *decider) withdraw(r *revision, p *pod, why string) {

@@ -237,11 +237,12 @@ func (w *world) disturb() {
 	}
 }
 
-// provesItself reports whether the Spread has a working target with room, and can tell so: pods that
-// crash say nothing of their target unless the same revision works in another.
-func (w *world) provesItself() bool {
-	works := func(n *node) bool { return n.state == core.NodeUp && !n.crashes && n.room == plenty }
-	return slices.ContainsFunc(w.nodes, works) && !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.crashes })
+func (n *node) works() bool { return n.state == core.NodeUp && !n.crashes && n.room == plenty }
+
+// mustBecomeWhole reports whether a plain Deployment would be sure to: some node works, and none
+// lets pods crash.
+func (w *world) mustBecomeWhole() bool {
+	return slices.ContainsFunc(w.nodes, (*node).works) && !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.crashes })
 }
 
 func TestAnySequenceOfFaultsEndsWholeAndThenAtTheSplit(t *testing.T) {
@@ -255,7 +256,7 @@ func TestAnySequenceOfFaultsEndsWholeAndThenAtTheSplit(t *testing.T) {
 		if w.down = false; w.sets[len(w.sets)-1].bad {
 			w.release(false)
 		}
-		if w.provesItself() {
+		if w.mustBecomeWhole() {
 			w.runUntil("whole", w.whole)
 		}
 		w.heal()
@@ -268,8 +269,7 @@ func TestOneFaultIsCoveredAndUndoneCalmly(t *testing.T) {
 		w.lag = w.random.IntN(3)
 		created := w.created
 		w.breakSomething()
-		elsewhere := slices.ContainsFunc(w.pods, func(p *pod) bool { return !w.nodeOf(p).crashes })
-		if elsewhere && slices.ContainsFunc(w.nodes, func(n *node) bool { return n.state == core.NodeUp && !n.crashes && n.room == plenty }) {
+		if slices.ContainsFunc(w.nodes, (*node).works) {
 			w.runUntil("covered", func() bool {
 				return w.whole() && w.count(func(p *pod) bool { return !p.Extra && w.nodeOf(p).state == core.NodeNotice }) == 0
 			})
@@ -336,7 +336,7 @@ func TestWorkloadsWithoutExtraPodsEndWholeAndSplitAtTheNextRelease(t *testing.T)
 		w.freedom = []seating.Freedom{seating.DeleteFirst, seating.SteerOnly}[w.random.IntN(2)]
 		w.breakSomething()
 		w.release(false)
-		if w.provesItself() {
+		if w.mustBecomeWhole() {
 			w.runUntil("whole", w.whole)
 		}
 		w.heal()

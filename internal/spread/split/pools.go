@@ -9,41 +9,22 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// tiersOf expresses any policy as tiers of pools.
-func tiersOf(spec *v1alpha1.SpreadSpec) []v1alpha1.Tier {
-	policy := ptr.Deref(spec.Policy, v1alpha1.PoolPolicy{})
+// policyOf returns a policy over the indexes of the pools. A proportional one becomes a tier, and so
+// rounds to the nearest. Without one, the pools have equal weights.
+func policyOf(stated *v1alpha1.PoolPolicy, pools []string, owner string) place.Policy {
+	policy := v1alpha1.BalancerPolicy(ptr.Deref(stated, v1alpha1.PoolPolicy{}))
+	weights := map[string]v1alpha1.Weight{}
 	switch policy.PolicyName {
-	case v1alpha1.TieredPolicy:
-		return policy.Tiers
+	case v1alpha1.PriorityPolicy, v1alpha1.TieredPolicy:
+		return place.PolicyOf(&policy, pools, owner)
 	case v1alpha1.ProportionalPolicy:
-		return []v1alpha1.Tier{{TargetProportions: policy.Proportions.TargetProportions}}
-	case v1alpha1.PriorityPolicy:
-		var tiers []v1alpha1.Tier
-		for _, name := range policy.Priorities.TargetOrder {
-			tiers = append(tiers, v1alpha1.Tier{TargetProportions: map[string]v1alpha1.Weight{name: 1}})
+		weights = policy.Proportions.TargetProportions
+	default:
+		for _, pool := range pools {
+			weights[pool] = 1
 		}
-		return tiers
 	}
-	equal := map[string]v1alpha1.Weight{}
-	for _, pool := range spec.Pools {
-		equal[pool.Name] = 1
-	}
-	return []v1alpha1.Tier{{TargetProportions: equal}}
-}
-
-// policyOf returns a policy over the indexes of the pools, which win ties in the given order.
-func policyOf(spec *v1alpha1.SpreadSpec, tiers []v1alpha1.Tier, order []int) place.Policy {
-	policy := place.Policy{Rounding: place.Webster}
-	for _, stated := range tiers {
-		tier := place.Tier{Max: int64(ptr.Deref(stated.MaxReplicas, place.Unlimited))}
-		for _, p := range order {
-			if weight, named := stated.TargetProportions[spec.Pools[p].Name]; named {
-				tier.Members = append(tier.Members, place.Member{Target: p, Weight: int64(weight)})
-			}
-		}
-		policy.Tiers = append(policy.Tiers, tier)
-	}
-	return policy
+	return place.PolicyOf(&v1alpha1.BalancerPolicy{PolicyName: v1alpha1.TieredPolicy, Tiers: []v1alpha1.Tier{{TargetProportions: weights}}}, pools, owner)
 }
 
 // amongPools divides replicas among pools with these limits. A Spread cannot add replicas, so

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/balancermanager/balancer-manager/internal/core/place"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -39,32 +37,25 @@ type Split struct {
 // New returns the split of a valid Spread. Found maps the name of each pool that lists no values to
 // those that its nodes have.
 func New(spread *v1alpha1.Spread, found map[string][]string) *Split {
-	s, spec := &Split{}, &spread.Spec
-	// Ties go by a hash, so that many small Spreads do not all favour one zone. Changing it would
-	// move live pods.
-	byHash := func(name func(int) string) func(a, b int) int {
-		hash := func(i int) string { return Digest([]byte(spread.Namespace + "/" + spread.Name + "/" + name(i))) }
-		return func(a, b int) int { return cmp.Compare(hash(a), hash(b)) }
-	}
-	var order []int
-	for p := range spec.Pools {
-		pool := &spec.Pools[p]
-		order = append(order, p)
-		s.limits = append(s.limits, place.Target{Min: int64(ptr.Deref(pool.MinReplicas, 0)), Max: int64(ptr.Deref(pool.MaxReplicas, Unlimited))})
-		var members []int
+	s, owner := &Split{}, spread.Namespace+"/"+spread.Name
+	var pools []string
+	for p := range spread.Spec.Pools {
+		pool, first := &spread.Spec.Pools[p], len(s.Targets)
+		pools, s.limits = append(pools, pool.Name), append(s.limits, place.Limits(pool.MinReplicas, pool.MaxReplicas))
+		var values []string
 		for _, target := range targetsOf(pool, found[pool.Name]) {
-			members = append(members, len(s.Targets))
-			s.Targets = append(s.Targets, target)
+			values, s.Targets = append(values, target.Value), append(s.Targets, target)
 			s.zone = append(s.zone, slices.IndexFunc(s.Targets, func(other Target) bool {
 				return other.Pool.SpreadBy == pool.SpreadBy && other.Value == target.Value
 			}))
 		}
-		slices.SortFunc(members, byHash(func(t int) string { return s.Targets[t].Value }))
+		members := place.TieOrder(values, owner)
+		for i := range members {
+			members[i] += first
+		}
 		s.members = append(s.members, members)
 	}
-	slices.SortFunc(order, byHash(func(p int) string { return spec.Pools[p].Name }))
-	s.policy = policyOf(spec, tiersOf(spec), order)
-	s.inTurns = policyOf(spec, tiersOf(&v1alpha1.SpreadSpec{Pools: spec.Pools}), order)
+	s.policy, s.inTurns = policyOf(spread.Spec.Policy, pools, owner), policyOf(nil, pools, owner)
 	s.seats, s.tally = make([][]int32, len(s.Targets)), s.newTally()
 	return s
 }

@@ -55,7 +55,11 @@ func (c *controller) tryAdmit(ctx context.Context, pod *corev1.Pod, dryRun, over
 	}
 	key, controlled := controlledBy(set)
 	spread := c.actingSpread(key)
-	if !controlled || spread == nil || pod.Spec.NodeName != "" || mayHaveCausedRefusal(spread, set) {
+	if !controlled || spread == nil || pod.Spec.NodeName != "" {
+		return nil, true
+	}
+	if message, refused := refusalOf(set); refused && mayHaveCaused(spread, message) {
+		c.noteRefusal(spread, write{}, message)
 		return nil, true
 	}
 	l, seat, found := c.takeSeat(ctx, spread, set, dryRun, overdue)
@@ -66,19 +70,17 @@ func (c *controller) tryAdmit(ctx context.Context, pod *corev1.Pod, dryRun, over
 	steered, err := steerWithin(set, pod, l, seat)
 	if err != nil {
 		logger.Error(err, "A pod is not steered")
-		c.noteRefusal(spread, write{}, err)
+		c.noteRefusal(spread, write{}, err.Error())
 		return nil, true
 	}
 	logger.V(4).Info("Steering a pod", "target", steered.Labels[v1alpha1.TargetLabel], "cost", seat.Cost, "overdue", overdue, "dryRun", dryRun)
 	return steered, true
 }
 
-// mayHaveCausedRefusal reports whether a ReplicaSet's pods are refused, perhaps for what we do to
-// them. Failing open does not help then. A quota does not care about selectors and labels.
-func mayHaveCausedRefusal(spread *v1alpha1.Spread, set *appsv1.ReplicaSet) bool {
-	message, refused := refusalOf(set)
-	return refused && (!strings.Contains(message, "exceeded quota") ||
-		slices.ContainsFunc(spread.Spec.Pools, func(pool v1alpha1.Pool) bool { return pool.Patch != nil }))
+// mayHaveCaused reports whether a ReplicaSet's pods may be refused for what we do to them. Failing
+// open does not help then. A quota does not care about selectors and labels.
+func mayHaveCaused(spread *v1alpha1.Spread, refusal string) bool {
+	return !strings.Contains(refusal, "exceeded quota") || slices.ContainsFunc(spread.Spec.Pools, func(pool v1alpha1.Pool) bool { return pool.Patch != nil })
 }
 
 // takeSeat returns a ReplicaSet's next free seat, and holds it unless this is a dry run.

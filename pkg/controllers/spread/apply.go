@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,13 +41,15 @@ func (c *controller) apply(ctx context.Context, spread *v1alpha1.Spread, v *view
 	if len(actions) == 0 {
 		return false, nil
 	}
-	// Our own writes may free a seat before any watch shows it.
-	defer c.enqueueSeats(v.key)
 	errs := c.carryOut(ctx, v, actions[:min(len(actions), maxWrites)])
+	if slices.Contains(errs, nil) {
+		// Our own writes count before any watch shows them.
+		c.enqueueSeats(v.key)
+	}
 	for i, err := range errs {
 		switch {
 		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), errors.Is(err, errUnsteerable):
-			c.noteRefusal(spread, v.writeOf(actions[i]), err)
+			c.noteRefusal(spread, v.writeOf(actions[i]), err.Error())
 			refused, errs[i] = true, nil
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			// The change that caused this is on its way to the cache.
@@ -63,10 +66,10 @@ func (v *view) writeOf(action seating.Action) write {
 	return write{verb: action.Verb}
 }
 
-func (c *controller) noteRefusal(spread *v1alpha1.Spread, refused write, err error) {
+func (c *controller) noteRefusal(spread *v1alpha1.Spread, refused write, message string) {
 	s := c.lockState(spread)
 	defer s.mu.Unlock()
-	s.refusals[refused] = refusal{err.Error(), c.clock.Now().Add(refusalTime)}
+	s.refusals[refused] = refusal{message, c.clock.Now().Add(refusalTime)}
 }
 
 // carryOut returns the result of each action.

@@ -23,7 +23,9 @@ import (
 // layout is a Spread's targets, and what the nodes say of each.
 type layout struct {
 	spread *v1alpha1.Spread
-	split  *split.Split
+	// pod is the template that it was made for.
+	pod   *corev1.PodSpec
+	split *split.Split
 	// sites and digests are in the order of the targets.
 	sites   []site
 	digests []string
@@ -49,7 +51,7 @@ type surveyor struct {
 
 // layOut finds a Spread's targets. Remembered has the values that pools keep without an open node.
 func (s surveyor) layOut(spread *v1alpha1.Spread, remembered func(target split.Target, hasNodes bool) bool, before []v1alpha1.SpreadTargetStatus) *layout {
-	l := &layout{spread: spread}
+	l := &layout{spread: spread, pod: s.pod}
 	found, room := map[string][]string{}, v1alpha1.MaxSpreadTargets
 	for i := range spread.Spec.Pools {
 		pool := &spread.Spec.Pools[i]

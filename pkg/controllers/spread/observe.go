@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -104,27 +105,37 @@ type layoutInputs struct {
 //
 // A value stays while it has nodes, so that a dead zone is a failure. Without nodes it stays until
 // it has been failing for the startup timeout: its probe may yet get a node autoscaler to add one.
+// It goes at once if it is the Spread or the template that has changed.
 func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layout {
 	inputs := layoutInputs{generation: spread.Generation, nodes: c.topology.version()}
 	if len(v.sets) > 0 {
 		inputs.template = v.sets[0].UID
 	}
+	pod := v.template()
+	changed := s.status.ObservedGeneration != spread.Generation || s.layout != nil && s.layoutFrom.template != inputs.template &&
+		(!maps.Equal(s.layout.pod.NodeSelector, pod.NodeSelector) || !equality.Semantic.DeepEqual(s.layout.pod.Affinity, pod.Affinity))
 	remembered := func(target split.Target, hasNodes bool) bool {
 		if hasNodes || !split.Discovers(target.Pool) || target.Value == "" {
 			return true
 		}
 		fault := s.previous(target.Name).History.Fault
 		timeout := time.Duration(v.input.Fallback.StartupTimeoutSeconds) * time.Second
-		return s.status.ObservedGeneration == spread.Generation && (fault == nil || !v.clock.Reached(fault.Since.Add(timeout)))
+		return !changed && (fault == nil || !v.clock.Reached(fault.Since.Add(timeout)))
 	}
-	current := s.layout != nil && s.layoutFrom == inputs && len(v.template().Volumes) == 0
+	current := s.layout != nil && s.layoutFrom == inputs && len(pod.Volumes) == 0
 	for i := 0; current && i < len(s.layout.sites); i++ {
 		current = remembered(s.layout.split.Targets[i], s.layout.sites[i].hasNodes)
 	}
-	if !current {
-		s.layout, s.layoutFrom = surveyor{c.topology, v.template(), v.mounts}.layOut(spread, remembered, s.status.Targets), inputs
+	if current {
+		return s.layout
 	}
-	return s.layout
+	l := surveyor{c.topology, pod, v.mounts}.layOut(spread, remembered, s.status.Targets)
+	if s.layout != nil && s.layoutFrom.generation == inputs.generation && slices.Equal(s.layout.digests, l.digests) {
+		// Numbering the seats again would cost a step for each replica.
+		l.split = s.layout.split
+	}
+	s.layout, s.layoutFrom = l, inputs
+	return l
 }
 
 // previous returns the last status of a target.

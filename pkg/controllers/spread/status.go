@@ -120,11 +120,17 @@ func (s *state) steering(v *view) metav1.Condition {
 	if refusal, found := s.refusals[write{}]; found {
 		return conditions.New(kind, false, v1alpha1.ReasonPodRefused, "new pods may be created unchanged, because one was refused: "+refusal.message)
 	}
+	before := meta.FindStatusCondition(s.status.Conditions, kind)
+	if before != nil && before.Reason == v1alpha1.ReasonPodRefused && before.ObservedGeneration == v.layout.spread.Generation && v.lacksPatch() > 0 {
+		// Those pods are in the right place, so nothing else says what they lack.
+		return *before
+	}
 	if !s.reach.doubtedSince.IsZero() {
 		overdue := v.clock.Now.Sub(s.reach.doubtedSince) >= reachGrace || errors.Is(s.reach.problem, errNoWebhook)
-		if before := meta.FindStatusCondition(s.status.Conditions, kind); s.reach.problem != nil && overdue {
+		if s.reach.problem != nil && overdue {
 			return conditions.New(kind, false, v1alpha1.ReasonAdmissionNotReached, "new pods are not steered, and are moved afterwards: "+s.reach.problem.Error())
-		} else if before != nil && len(v.sets) > 0 && (before.Status == metav1.ConditionTrue || before.Reason == v1alpha1.ReasonAdmissionNotReached) {
+		}
+		if before != nil && len(v.sets) > 0 && (before.Status == metav1.ConditionTrue || before.Reason == v1alpha1.ReasonAdmissionNotReached) {
 			return *before
 		}
 		return metav1.Condition{Type: kind, Status: metav1.ConditionUnknown, Reason: v1alpha1.ReasonProgressing, Message: "checking that the API server calls the webhook"}
@@ -136,6 +142,19 @@ func (s *state) steering(v *view) metav1.Condition {
 		}
 	}
 	return quiet(kind, true)
+}
+
+// lacksPatch counts the pods that were created without the patch that their pool has now.
+func (v *view) lacksPatch() (pods int64) {
+	for _, revision := range v.input.Revisions {
+		for _, p := range revision.Pods {
+			if target := v.layout.target(p.Target); p.Live() && target != nil && target.Pool.Patch != nil &&
+				v.objects[p.Name].Annotations[v1alpha1.SteeringAnnotation] != v.layout.digests[p.Target] {
+				pods++
+			}
+		}
+	}
+	return pods
 }
 
 func (s *state) movable(v *view, decision *seating.Decision) metav1.Condition {
@@ -178,8 +197,8 @@ func (r standing) ready() metav1.Condition {
 		return verdict(false, r.rolledOut.Reason, "%s", r.rolledOut.Message)
 	case !whole && r.steering.Reason == v1alpha1.ReasonPodRefused && r.Own < replicas:
 		return verdict(false, r.steering.Reason, "%s", r.steering.Message)
-	case r.Unplaced > 0 && r.Moving == 0:
-		return verdict(whole, v1alpha1.ReasonUnplaced, "no working target has room for %s, which may run on any node", core.Count(r.Unplaced, "replica"))
+	case r.Unplaced > 0:
+		return verdict(whole && r.Moving == 0, v1alpha1.ReasonUnplaced, "no working target has room for %s, which may run on any node", core.Count(r.Unplaced, "replica"))
 	case !whole:
 		return verdict(false, v1alpha1.ReasonProgressing, "%d of %s are available", r.Available, core.Count(replicas, "replica"))
 	case r.Moving > 0:
@@ -193,6 +212,9 @@ func (r standing) ready() metav1.Condition {
 			cmp.Or(r.movable.Message, r.steering.Message, "no other target can take them now"))
 	case slices.ContainsFunc(r.Targets, func(t v1alpha1.TargetStatus) bool { return t.History.Fault != nil }):
 		return verdict(true, v1alpha1.ReasonCovered, "stand-ins make up for %s", r.degraded.Message)
+	}
+	if lacking := r.lacksPatch(); lacking > 0 {
+		return verdict(true, v1alpha1.ReasonBalanced, "every target has its share; a pool's patch is only for new pods, and is missing from %s", core.Count(lacking, "pod"))
 	}
 	return verdict(true, v1alpha1.ReasonBalanced, "every target has its share")
 }

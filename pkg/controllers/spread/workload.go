@@ -79,6 +79,10 @@ func (c *caches) workload(key workloadKey) *workload {
 	slices.SortFunc(w.sets, func(a, b *appsv1.ReplicaSet) int {
 		return cmp.Or(cmp.Compare(revision(b), revision(a)), cmp.Compare(a.Name, b.Name))
 	})
+	if used := slices.IndexFunc(w.sets, func(set *appsv1.ReplicaSet) bool { return sizeOf(set) > 0 }); used > 0 && key.kind == v1alpha1.RolloutKind {
+		// A release that was aborted keeps the highest revision.
+		w.sets[0], w.sets[used] = w.sets[used], w.sets[0]
+	}
 	return w
 }
 
