@@ -1058,6 +1058,743 @@ metadata:
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
     controller-gen.kubebuilder.io/version: v0.22.0
+  name: spreadpolicies.balancer.x-k8s.io
+spec:
+  group: balancer.x-k8s.io
+  names:
+    kind: SpreadPolicy
+    listKind: SpreadPolicyList
+    plural: spreadpolicies
+    singular: spreadpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.matchedWorkloads
+      name: Matched
+      type: integer
+    - jsonPath: .status.balancedWorkloads
+      name: Balanced
+      type: integer
+    - jsonPath: .status.degradedWorkloads
+      name: Degraded
+      type: integer
+    - jsonPath: .status.leftOutWorkloads
+      name: Left out
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: SpreadPolicy keeps a Spread for each workload that it matches.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says which workloads to spread, and over which nodes.
+            properties:
+              namespaceSelector:
+                description: |-
+                  namespaceSelector selects namespaces by their labels. The empty selector, {}, selects all.
+                  kube-system is taken only if the selector names it, as a value of kubernetes.io/metadata.name.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - fieldPath: .matchExpressions
+                  message: every operator must be In or NotIn with values, or Exists
+                    or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+              selector:
+                description: selector selects workloads by their own labels, not those
+                  of their pods. Without it, all match.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - fieldPath: .matchExpressions
+                  message: every operator must be In or NotIn with values, or Exists
+                    or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+              template:
+                description: template is the spec of each Spread, without its workloadRef.
+                properties:
+                  policy:
+                    description: policy divides the replicas among the pools, and
+                      says when a pool has failed.
+                    properties:
+                      fallback:
+                        description: |-
+                          fallback says when a target has failed. Without it, other targets stand in for a replica
+                          that is not scheduled within 120 seconds, or not Ready within 600.
+                        properties:
+                          maxProbes:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
+                              They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
+                              is of the blocked replicas, and rounds up. The default is 1.
+                            maxLength: 11
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a number from 1 to 2147483647, or
+                                a percentage from 1% to 100%: without a probe, a target
+                                could never show that it has recovered'
+                              rule: 'type(self) == int ? self >= 1 && self <= 2147483647
+                                : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                          onDrain:
+                            description: |-
+                              onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
+                              start only when the scheduler refuses a pod of the same target.
+                            type: boolean
+                          stabilizationSeconds:
+                            description: |-
+                              stabilizationSeconds is how long a recovered pod must be Ready before its stand-in goes.
+                              The default is 30.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                          startupTimeoutSeconds:
+                            default: 600
+                            description: |-
+                              startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
+                              schedule it included. The default is 600.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                          unreadyTimeoutSeconds:
+                            description: |-
+                              unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
+                              up until it has stayed Ready for 30 seconds. The default is 30.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                          unschedulableTimeoutSeconds:
+                            description: unschedulableTimeoutSeconds is how long the
+                              scheduler may refuse a pod. The default is 120.
+                            format: int32
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                        type: object
+                      policyName:
+                        description: policyName is priority, proportional or tiered.
+                          Without it, the pools get equal shares.
+                        enum:
+                        - priority
+                        - proportional
+                        - tiered
+                        type: string
+                      priorities:
+                        description: priorities configures the priority policy.
+                        properties:
+                          targetOrder:
+                            description: |-
+                              targetOrder lists target names. Each target fills to its maxReplicas before the next gets
+                              any. A target that is not listed gets only its minReplicas.
+                            items:
+                              maxLength: 253
+                              type: string
+                            maxItems: 128
+                            minItems: 2
+                            type: array
+                            x-kubernetes-list-type: atomic
+                            x-kubernetes-validations:
+                            - message: must not repeat an entry
+                              rule: self.all(i, name, self.indexOf(name) == i)
+                        required:
+                        - targetOrder
+                        type: object
+                      proportions:
+                        description: proportions configures the proportional policy.
+                        properties:
+                          targetProportions:
+                            additionalProperties:
+                              description: Weight is a target's share of replicas,
+                                relative to the other weights beside it.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            description: |-
+                              targetProportions maps target names to weights. Rounding favours the larger weights
+                              (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+                            maxProperties: 128
+                            minProperties: 2
+                            type: object
+                            x-kubernetes-validations:
+                            - message: at least one weight must be above 0
+                              rule: self.exists(n, self[n] > 0)
+                        required:
+                        - targetProportions
+                        type: object
+                      tiers:
+                        description: tiers configures the tiered policy. A tier fills
+                          to its cap before the next gets any.
+                        items:
+                          description: Tier is one step of the tiered policy.
+                          properties:
+                            maxReplicas:
+                              description: maxReplicas caps the tier. A target's minReplicas
+                                counts in the first tier that names it.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            targetProportions:
+                              additionalProperties:
+                                description: Weight is a target's share of replicas,
+                                  relative to the other weights beside it.
+                                format: int32
+                                maximum: 2147483647
+                                minimum: 0
+                                type: integer
+                              description: |-
+                                targetProportions maps target names to weights, which divide only this tier's replicas.
+                                Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+                              maxProperties: 128
+                              minProperties: 1
+                              type: object
+                              x-kubernetes-validations:
+                              - message: at least one weight must be above 0
+                                rule: self.exists(n, self[n] > 0)
+                          required:
+                          - targetProportions
+                          type: object
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .policyName
+                      message: is required with priorities, proportions or tiers
+                      reason: FieldValueRequired
+                      rule: has(self.policyName) || !(has(self.priorities) || has(self.proportions)
+                        || has(self.tiers))
+                    - fieldPath: .priorities
+                      message: is required when policyName is priority
+                      reason: FieldValueRequired
+                      rule: self.?policyName.orValue('none') != 'priority' || has(self.priorities)
+                    - fieldPath: .proportions
+                      message: is required when policyName is proportional
+                      reason: FieldValueRequired
+                      rule: self.?policyName.orValue('none') != 'proportional' ||
+                        has(self.proportions)
+                    - fieldPath: .tiers
+                      message: is required when policyName is tiered
+                      reason: FieldValueRequired
+                      rule: self.?policyName.orValue('none') != 'tiered' || has(self.tiers)
+                  pools:
+                    description: pools are the sets of nodes that share the replicas.
+                    items:
+                      description: Pool is a set of nodes.
+                      properties:
+                        maxReplicas:
+                          description: |-
+                            maxReplicas is what the whole pool gets at most. When it is lowered, the pool shrinks as
+                            pods turn Ready elsewhere.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        minReplicas:
+                          description: minReplicas is what the whole pool gets at
+                            least, before the policy divides the rest.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        name:
+                          description: name identifies the pool in the policy, in
+                            status and in its pods' labels.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be lower-case letters, digits and '-', and
+                              start and end with a letter or digit
+                            rule: '!format.dns1123Label().validate(self).hasValue()'
+                        nodeSelector:
+                          additionalProperties:
+                            description: LabelValue is the value of a label or of
+                              a taint.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: nodeSelector is added to that of the pod template.
+                            Where both have a key, the pool's wins.
+                          maxProperties: 32
+                          type: object
+                          x-kubernetes-validations:
+                          - message: every key must be a label key
+                            rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                        patch:
+                          description: |-
+                            patch is a strategic merge patch for the pool's new pods. It may set metadata.labels,
+                            metadata.annotations and spec.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        spreadBy:
+                          description: |-
+                            spreadBy is a node label, such as topology.kubernetes.io/zone. The pool gets a target for
+                            each of its values, and they share the pool's replicas evenly.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label key
+                            rule: '!format.qualifiedName().validate(self).hasValue()'
+                        tolerations:
+                          description: tolerations are added to those of the pod template.
+                          items:
+                            description: Toleration is a pod's toleration, with the
+                              rules that the API server has for one.
+                            properties:
+                              effect:
+                                description: effect is the taint's effect. Without
+                                  it, all effects match.
+                                enum:
+                                - ""
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                                type: string
+                              key:
+                                description: key is the taint's key. Without it, all
+                                  keys match.
+                                maxLength: 317
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a taint's key
+                                  rule: size(self) == 0 || !format.qualifiedName().validate(self).hasValue()
+                              operator:
+                                description: operator is Equal, the default, or Exists.
+                                enum:
+                                - ""
+                                - Equal
+                                - Exists
+                                type: string
+                              tolerationSeconds:
+                                description: tolerationSeconds is how long a pod stays
+                                  on a node with a NoExecute taint.
+                                format: int64
+                                type: integer
+                              value:
+                                description: value is the taint's value.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .operator
+                              message: must be Exists when there is no key
+                              rule: (has(self.key) && size(self.key) > 0) || (has(self.operator)
+                                && self.operator == 'Exists')
+                            - fieldPath: .value
+                              message: must be empty when operator is Exists
+                              rule: '!has(self.operator) || self.operator != ''Exists''
+                                || !has(self.value) || size(self.value) == 0'
+                            - fieldPath: .effect
+                              message: must be NoExecute when tolerationSeconds is
+                                set
+                              rule: '!has(self.tolerationSeconds) || (has(self.effect)
+                                && self.effect == ''NoExecute'')'
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        values:
+                          description: |-
+                            values lists the values of spreadBy, for a pool that scales from zero. Without it they come
+                            from the nodes that the pool's pods can run on.
+                          items:
+                            description: LabelValue is the value of a label or of
+                              a taint.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 63
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .minReplicas
+                        message: must not be above maxReplicas
+                        rule: '!has(self.minReplicas) || !has(self.maxReplicas) ||
+                          self.minReplicas <= self.maxReplicas'
+                      - fieldPath: .spreadBy
+                        message: is required when values are listed
+                        reason: FieldValueRequired
+                        rule: '!has(self.values) || has(self.spreadBy)'
+                      - fieldPath: .spreadBy
+                        message: must not also be a key of nodeSelector
+                        rule: '!has(self.spreadBy) || !has(self.nodeSelector) || !(self.spreadBy
+                          in self.nodeSelector)'
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: must not make more than 63 targets, one for each pool
+                        and value
+                      rule: 'self.map(p, has(p.values) ? size(p.values) : 1).sum()
+                        <= 63'
+                  strategy:
+                    description: |-
+                      strategy bounds the pods while replicas move between targets. Percentages are of the
+                      workload's replicas.
+                    properties:
+                      maxSurge:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          maxSurge is how many pods above spec.replicas may hold a node, as stand-ins or during a
+                          move. A percentage rounds up. The default is 100%.
+                        maxLength: 11
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number from 0 to 2147483647, or a percentage
+                            below 10000%
+                          rule: 'type(self) == int ? self >= 0 && self <= 2147483647
+                            : self.matches(''^(0|[1-9][0-9]{0,3})%$'')'
+                      maxUnavailable:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          maxUnavailable is how far below spec.replicas a move may take the Ready pods. A percentage
+                          rounds down. The default is 0.
+                        maxLength: 11
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number from 0 to 2147483647, or a percentage
+                            up to 100%
+                          rule: 'type(self) == int ? self >= 0 && self <= 2147483647
+                            : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .maxUnavailable
+                      message: must be above 0 when maxSurge is 0
+                      rule: '!has(self.maxSurge) || !(string(self.maxSurge) in [''0'',
+                        ''0%'']) || (has(self.maxUnavailable) && !(string(self.maxUnavailable)
+                        in [''0'', ''0%'']))'
+                required:
+                - pools
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .policy.priorities.targetOrder
+                  message: every entry must be the name of a pool
+                  rule: '!has(self.policy) || !has(self.policy.priorities) || self.policy.?policyName.orValue(''none'')
+                    != ''priority'' || self.policy.priorities.targetOrder.all(n, self.pools.exists(p,
+                    p.name == n))'
+                - fieldPath: .policy.proportions.targetProportions
+                  message: every key must be the name of a pool
+                  rule: '!has(self.policy) || !has(self.policy.proportions) || self.policy.?policyName.orValue(''none'')
+                    != ''proportional'' || self.policy.proportions.targetProportions.all(n,
+                    self.pools.exists(p, p.name == n))'
+                - fieldPath: .policy.tiers
+                  message: every key of targetProportions must be the name of a pool
+                  rule: '!has(self.policy) || !has(self.policy.tiers) || self.policy.?policyName.orValue(''none'')
+                    != ''tiered'' || self.policy.tiers.all(tier, tier.targetProportions.all(n,
+                    self.pools.exists(p, p.name == n)))'
+              workloadKinds:
+                default:
+                - Deployment
+                description: 'workloadKinds lists the kinds that match: Deployment,
+                  which is the default, and Argo''s Rollout.'
+                items:
+                  enum:
+                  - Deployment
+                  - Rollout
+                  type: string
+                maxItems: 2
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+            required:
+            - namespaceSelector
+            - template
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status counts the workloads, and says which are left out.
+            properties:
+              balancedWorkloads:
+                description: |-
+                  balancedWorkloads is the number of workloads whose pods are all available, and split as the
+                  template says.
+                format: int32
+                type: integer
+              conditions:
+                description: conditions are Ready, Stalled, Degraded and Overlapping.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              degradedWorkloads:
+                description: degradedWorkloads is the number of workloads whose Spread
+                  is Degraded.
+                format: int32
+                type: integer
+              leftOut:
+                description: leftOut groups those workloads by reason.
+                items:
+                  description: LeftOutGroup has the workloads that a policy leaves
+                    out for one reason.
+                  properties:
+                    count:
+                      description: count is how many there are.
+                      format: int32
+                      type: integer
+                    reason:
+                      description: |-
+                        reason is SystemNamespace, Manager, OptedOut, OwnSpread, BalancerTarget, PlacementConflict,
+                        OtherPolicy, NameTaken or SpreadRefused.
+                      type: string
+                    workloads:
+                      description: workloads lists the first 50, by namespace and
+                        name.
+                      items:
+                        description: LeftOutWorkload names a workload that a policy
+                          leaves out.
+                        properties:
+                          kind:
+                            description: kind is Deployment or Rollout.
+                            type: string
+                          message:
+                            description: message says why it is left out.
+                            type: string
+                          name:
+                            description: name is the workload's name.
+                            type: string
+                          namespace:
+                            description: namespace is the workload's namespace.
+                            type: string
+                        required:
+                        - kind
+                        - message
+                        - name
+                        - namespace
+                        type: object
+                      maxItems: 50
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - count
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - reason
+                x-kubernetes-list-type: map
+              leftOutWorkloads:
+                description: leftOutWorkloads is the number of workloads that match,
+                  and get no Spread from this policy.
+                format: int32
+                type: integer
+              matchedWorkloads:
+                description: matchedWorkloads is the number of workloads that the
+                  selectors match, those left out included.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that this status answers. It is -1 until
+                  the controller has seen the policy, so that no tool takes a new one for healthy.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Source: balancer-manager/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    controller-gen.kubebuilder.io/version: v0.22.0
   name: spreads.balancer.x-k8s.io
 spec:
   group: balancer.x-k8s.io
@@ -2555,7 +3292,7 @@ spec:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: ["*"]
         resources: [customresourcedefinitions]
-        resourceNames: [balancers.balancer.x-k8s.io, evacuations.balancer.x-k8s.io, spreads.balancer.x-k8s.io]
+        resourceNames: [balancers.balancer.x-k8s.io, evacuations.balancer.x-k8s.io, spreads.balancer.x-k8s.io, spreadpolicies.balancer.x-k8s.io]
         operations: [DELETE]
       - apiGroups: [""]
         apiVersions: [v1]

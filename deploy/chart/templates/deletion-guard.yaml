@@ -16,7 +16,7 @@ spec:
       - apiGroups: [apiextensions.k8s.io]
         apiVersions: ["*"]
         resources: [customresourcedefinitions]
-        resourceNames: [balancers.balancer.x-k8s.io, evacuations.balancer.x-k8s.io, spreads.balancer.x-k8s.io]
+        resourceNames: [balancers.balancer.x-k8s.io, evacuations.balancer.x-k8s.io, spreads.balancer.x-k8s.io, spreadpolicies.balancer.x-k8s.io]
         operations: [DELETE]
       - apiGroups: [""]
         apiVersions: [v1]

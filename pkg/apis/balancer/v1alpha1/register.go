@@ -21,6 +21,7 @@ func Resource(resource string) schema.GroupResource {
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion, &Balancer{}, &BalancerList{}, &Spread{}, &SpreadList{})
 	scheme.AddKnownTypes(SchemeGroupVersion, &Evacuation{}, &EvacuationList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &SpreadPolicy{}, &SpreadPolicyList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

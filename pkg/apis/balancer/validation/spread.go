@@ -22,11 +22,16 @@ const maxPoolEntries = 32
 // ValidateSpread returns all that is wrong with a Spread.
 func ValidateSpread(spread *v1alpha1.Spread) field.ErrorList {
 	spec, path := &spread.Spec, field.NewPath("spec")
+	return slices.Concat(
+		check(textvalidation.IsDNS1123Subdomain, spread.Name, field.NewPath("metadata", "name")),
+		validateWorkloadRef(spec.WorkloadRef, path.Child("workloadRef")),
+		validateTemplate(&v1alpha1.SpreadTemplate{Pools: spec.Pools, Policy: spec.Policy, Strategy: spec.Strategy}, path))
+}
+
+func validateTemplate(spec *v1alpha1.SpreadTemplate, path *field.Path) (errs field.ErrorList) {
 	if len(spec.Pools) > v1alpha1.MaxPools {
 		return field.ErrorList{field.TooMany(path.Child("pools"), len(spec.Pools), v1alpha1.MaxPools)}
 	}
-	errs := check(textvalidation.IsDNS1123Subdomain, spread.Name, field.NewPath("metadata", "name"))
-	errs = append(errs, validateWorkloadRef(spec.WorkloadRef, path.Child("workloadRef"))...)
 	if len(spec.Pools) == 0 {
 		errs = append(errs, field.Required(path.Child("pools"), ""))
 	}

@@ -43,6 +43,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Balancer().V1alpha1().Evacuations().Informer()}, nil
 	case v1alpha1.SchemeGroupVersion.WithResource("spreads"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Balancer().V1alpha1().Spreads().Informer()}, nil
+	case v1alpha1.SchemeGroupVersion.WithResource("spreadpolicies"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Balancer().V1alpha1().SpreadPolicies().Informer()}, nil
 
 	}
 

@@ -21,3 +21,7 @@ type SpreadListerExpansion interface{}
 // SpreadNamespaceListerExpansion allows custom methods to be added to
 // SpreadNamespaceLister.
 type SpreadNamespaceListerExpansion interface{}
+
+// SpreadPolicyListerExpansion allows custom methods to be added to
+// SpreadPolicyLister.
+type SpreadPolicyListerExpansion interface{}

@@ -14,6 +14,8 @@ type Interface interface {
 	Evacuations() TypedEvacuationInformer
 	// Spreads returns a SpreadInformer.
 	Spreads() TypedSpreadInformer
+	// SpreadPolicies returns a SpreadPolicyInformer.
+	SpreadPolicies() TypedSpreadPolicyInformer
 }
 
 type version struct {
@@ -40,4 +42,9 @@ func (v *version) Evacuations() TypedEvacuationInformer {
 // Spreads returns a TypedSpreadInformer.
 func (v *version) Spreads() TypedSpreadInformer {
 	return &spreadInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// SpreadPolicies returns a TypedSpreadPolicyInformer.
+func (v *version) SpreadPolicies() TypedSpreadPolicyInformer {
+	return &spreadPolicyInformer{factory: v.factory, tweakListOptions: v.tweakListOptions}
 }

@@ -15,6 +15,7 @@ type BalancerV1alpha1Interface interface {
 	BalancersGetter
 	EvacuationsGetter
 	SpreadsGetter
+	SpreadPoliciesGetter
 }
 
 // BalancerV1alpha1Client is used to interact with features provided by the balancer.x-k8s.io group.
@@ -32,6 +33,10 @@ func (c *BalancerV1alpha1Client) Evacuations() EvacuationInterface {
 
 func (c *BalancerV1alpha1Client) Spreads(namespace string) SpreadInterface {
 	return newSpreads(c, namespace)
+}
+
+func (c *BalancerV1alpha1Client) SpreadPolicies() SpreadPolicyInterface {
+	return newSpreadPolicies(c)
 }
 
 // NewForConfig creates a new BalancerV1alpha1Client for the given config.

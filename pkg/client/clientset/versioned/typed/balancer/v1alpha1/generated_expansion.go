@@ -7,3 +7,5 @@ type BalancerExpansion interface{}
 type EvacuationExpansion interface{}
 
 type SpreadExpansion interface{}
+
+type SpreadPolicyExpansion interface{}
