@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/client-go/tools/cache"
@@ -26,6 +27,7 @@ var (
 	readyReplicas    = gauge("balancer_ready_replicas", "The Ready pods of a Balancer or Spread.")
 	unplacedReplicas = gauge("balancer_unplaced_replicas", "The replicas for which no working target has room.")
 	halted           = gauge("balancer_halted", "1 while a Balancer or Spread can make no decision, as when its spec is invalid.")
+	warning          = gauge("balancer_warning", "1 for each condition of a Balancer or Spread that needs attention.", "condition", "reason")
 
 	statuses        statusCollector
 	registerMetrics = sync.OnceFunc(func() {
@@ -55,7 +57,7 @@ type source interface {
 }
 
 func (*statusCollector) DescribeWithStability(descriptions chan<- *metrics.Desc) {
-	for _, description := range []*metrics.Desc{targetReplicas, desiredReplicas, readyReplicas, unplacedReplicas, halted} {
+	for _, description := range []*metrics.Desc{targetReplicas, desiredReplicas, readyReplicas, unplacedReplicas, halted, warning} {
 		descriptions <- description
 	}
 }
@@ -71,6 +73,11 @@ func (c *statusCollector) CollectWithStability(samples chan<- metrics.Metric) {
 func collect(samples chan<- metrics.Metric, kind string, name cache.ObjectName, summary *Summary) {
 	emit := func(description *metrics.Desc, value int32, labels ...string) {
 		samples <- metrics.NewLazyConstMetric(description, metrics.GaugeValue, float64(value), append([]string{kind, name.Namespace, name.Name}, labels...)...)
+	}
+	for _, condition := range summary.Conditions {
+		if slices.Contains(summary.Warnings, condition.Type) {
+			emit(warning, 1, condition.Type, condition.Reason)
+		}
 	}
 	if summary.Halted {
 		emit(halted, 1)

@@ -49,6 +49,16 @@ func TestPackagingQueriesFindData(t *testing.T) {
 	prometheus.waitData(fmt.Sprintf(`balancer_target_replicas{namespace=%q, balancer="web", target="a", state="stand_in"} == 2`, s.namespace))
 	prometheus.waitData(`increase(balancer_fallbacks_total{cause="Unschedulable"}[10m]) > 0`)
 
+	// The second Spread of one Deployment is Stalled.
+	second := fixture.Spread("api", fixture.ZonalPool("zone", zoneA))
+	second.Name = "web"
+	s.create(fixture.Deployment("api").Label(fixture.AppLabel, "api"), fixture.Spread("api", fixture.ZonalPool("zone", zoneA)), second)
+	s.apply(autoscalerOnSpread)
+	s.waitRegistered()
+	s.kubectl("scale", "deployment/api", "--replicas=1")
+	prometheus.waitData(fmt.Sprintf(`balancer_target_replicas{kind="Spread", namespace=%q, balancer="api", target="zone.zone-a", state="desired"} == 1`, s.namespace))
+	prometheus.waitData(`balancer_autoscaler_on_spread{balancer="web", autoscaler="keda-hpa-web"} == 1`)
+
 	var dashboard struct {
 		Templating struct{ List []struct{ Query string } }
 		Panels     []struct{ Targets []struct{ Expr string } }

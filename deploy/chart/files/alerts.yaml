@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No replica of balancer-manager is leading.
-          description: Workloads keep their size, but nothing follows an autoscaler or makes up for a failure.
+          description: Nothing makes up for a failure, steers a Spread's new pods or scales a Balancer's targets.
 
       - alert: BalancerReplicasNotReady
         expr: max by (kind, namespace, balancer) (balancer_desired_replicas) - max by (kind, namespace, balancer) (balancer_ready_replicas) > 0
@@ -18,7 +18,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A Balancer has fewer Ready pods than it should.
+          summary: A Balancer or Spread has fewer Ready pods than it should.
           description: "{{ $labels.namespace }}/{{ $labels.balancer }} is {{ $value }} short, stand-ins included."
 
       - alert: BalancerReplicasUnplaced
@@ -27,7 +27,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: No working target of a Balancer has room for some replicas.
+          summary: No working target of a Balancer or Spread has room for some replicas.
           description: "{{ $labels.namespace }}/{{ $labels.balancer }} cannot place {{ $value }}."
 
       - alert: BalancerHalted
@@ -36,8 +36,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A Balancer scales nothing.
-          description: "The Balancing condition of {{ $labels.namespace }}/{{ $labels.balancer }} says why."
+          summary: A Balancer or Spread makes no decisions.
+          description: "The Ready condition of {{ $labels.namespace }}/{{ $labels.balancer }} says why."
 
       # A probe that is recreated is not blocked for a while, which must not restart the alert's clock.
       - alert: BalancerTargetBlocked
@@ -48,6 +48,24 @@ groups:
         annotations:
           summary: A target has not recovered for an hour.
           description: "Target {{ $labels.target }} of {{ $labels.namespace }}/{{ $labels.balancer }} has blocked replicas."
+
+      - alert: SpreadNeedsAttention
+        expr: max by (namespace, balancer, condition, reason) (balancer_warning{kind="Spread", condition=~"Steering|Stalled"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A Spread does not steer new pods, or cannot go on.
+          description: "The {{ $labels.condition }} condition of {{ $labels.namespace }}/{{ $labels.balancer }} has the reason {{ $labels.reason }}."
+
+      - alert: AutoscalerOnSpread
+        expr: max by (namespace, balancer, autoscaler) (balancer_autoscaler_on_spread) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An autoscaler is aimed at a Spread, and so scales nothing.
+          description: "Aim HorizontalPodAutoscaler {{ $labels.namespace }}/{{ $labels.autoscaler }} at the Deployment of Spread {{ $labels.balancer }}."
 
       - alert: BalancerScaleWritesFailing
         expr: sum(rate(balancer_scale_writes_total{result="error"}[10m])) > 0

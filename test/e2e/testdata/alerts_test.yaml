@@ -18,7 +18,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No replica of balancer-manager is leading.
-              description: Workloads keep their size, but nothing follows an autoscaler or makes up for a failure.
+              description: Nothing makes up for a failure, steers a Spread's new pods or scales a Balancer's targets.
       - {alertname: BalancerManagerHasNoLeader, eval_time: 50m, exp_alerts: *no-leader}
 
   - name: a shortage counts across a failover, and stand-ins cover one
@@ -37,7 +37,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: short}
             exp_annotations:
-              summary: A Balancer has fewer Ready pods than it should.
+              summary: A Balancer or Spread has fewer Ready pods than it should.
               description: shop/short is 3 short, stand-ins included.
 
   - name: unplaced replicas
@@ -51,7 +51,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: full}
             exp_annotations:
-              summary: No working target of a Balancer has room for some replicas.
+              summary: No working target of a Balancer or Spread has room for some replicas.
               description: shop/full cannot place 2.
 
   - name: a halted Balancer
@@ -65,8 +65,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: invalid}
             exp_annotations:
-              summary: A Balancer scales nothing.
-              description: The Balancing condition of shop/invalid says why.
+              summary: A Balancer or Spread makes no decisions.
+              description: The Ready condition of shop/invalid says why.
 
   - name: a target stays blocked although its probe is recreated
     interval: 1m
@@ -83,6 +83,37 @@ tests:
             exp_annotations:
               summary: A target has not recovered for an hour.
               description: Target spot of shop/web has blocked replicas.
+
+  - name: one Spread does not steer for long, another for a moment, and a third only has a failed pool
+    interval: 1m
+    input_series:
+      - {series: 'balancer_warning{kind="Spread", namespace="shop", balancer="web", condition="Steering", reason="AdmissionNotReached"}', values: 1x30}
+      - {series: 'balancer_warning{kind="Spread", namespace="shop", balancer="brief", condition="Steering", reason="PodRefused"}', values: 1x5 stale}
+      - {series: 'balancer_warning{kind="Spread", namespace="shop", balancer="covered", condition="Degraded", reason="NodeDown"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: SpreadNeedsAttention, eval_time: 14m}
+      - alertname: SpreadNeedsAttention
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, balancer: web, condition: Steering, reason: AdmissionNotReached}
+            exp_annotations:
+              summary: A Spread does not steer new pods, or cannot go on.
+              description: The Steering condition of shop/web has the reason AdmissionNotReached.
+
+  - name: both replicas see an autoscaler on a Spread, and another is corrected in time
+    interval: 1m
+    input_series:
+      - {series: 'balancer_autoscaler_on_spread{namespace="shop", balancer="web", autoscaler="keda-hpa-web", pod="a"}', values: 1x10}
+      - {series: 'balancer_autoscaler_on_spread{namespace="shop", balancer="web", autoscaler="keda-hpa-web", pod="b"}', values: 1x10}
+      - {series: 'balancer_autoscaler_on_spread{namespace="shop", balancer="api", autoscaler="api", pod="a"}', values: 1x2 stale}
+    alert_rule_test:
+      - alertname: AutoscalerOnSpread
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, balancer: web, autoscaler: keda-hpa-web}
+            exp_annotations:
+              summary: An autoscaler is aimed at a Spread, and so scales nothing.
+              description: Aim HorizontalPodAutoscaler shop/keda-hpa-web at the Deployment of Spread web.
 
   - name: conflicts and a single error are quiet, and lasting errors are not
     interval: 1m
