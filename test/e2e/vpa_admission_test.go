@@ -212,6 +212,17 @@ func vpaSizesNewPods(v vpaTest) {
 		return nil
 	})
 
+	// A Spread's extra pod belongs to the Deployment itself.
+	deployment, err := v.Client.AppsV1().Deployments(v.namespace).Get(v.ctx, "plain", metav1.GetOptions{})
+	must(v.t, err)
+	extra := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
+	extra.Name, extra.OwnerReferences = "extra", []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "plain", UID: deployment.UID, Controller: new(true)}}
+	extra, err = v.Client.CoreV1().Pods(v.namespace).Create(v.ctx, extra, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	must(v.t, err)
+	if got := podSize(extra); got != vpaRecommended {
+		v.t.Errorf("an extra pod gets %s, want %s", got, vpaRecommended)
+	}
+
 	v.apply(`
 apiVersion: v1
 kind: LimitRange
