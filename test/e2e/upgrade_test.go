@@ -102,11 +102,7 @@ func upgradeCases() []upgradeCase {
 		after: func(s *scenario) {
 			s.waitUpgradedCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonMigrating)
 			eventually(s.t, func() error {
-				for _, pod := range s.pods("") {
-					if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !harness.PodReady(&pod) {
-						_ = s.SetPodReady(s.ctx, &pod, true) // It may just have gone.
-					}
-				}
+				s.turnPods(true, s.pods("")...)
 				return s.checkMigrated(even)
 			})
 		},
