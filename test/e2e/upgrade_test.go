@@ -115,8 +115,8 @@ func upgradeCases() []upgradeCase {
 			s.waitMigrated(even)
 		},
 	}, {
-		name: "with a Balancer that trails the Spread", floor: 4, before: atRest, after: migrated(even),
-		between: func(s *scenario) { s.scaleBalancer("web", 2) },
+		name: "with a Balancer that disagrees", floor: 4, before: atRest, after: migrated(even),
+		between: func(s *scenario) { s.scaleBalancer("web", 5) },
 	}, {
 		name: "suspended, and scaled by hand", floor: 6, after: migrated(split{zoneA: 3, zoneB: 3}),
 		before: func(s *scenario) {

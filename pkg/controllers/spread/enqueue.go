@@ -129,6 +129,7 @@ func (c *controller) autoscalerChanged(hpa, before *autoscalingv2.HorizontalPodA
 	if before != nil {
 		c.autoscalerChanged(before, nil)
 	}
+	c.exportAutoscaler(hpa)
 	key := scaledBy(hpa)
 	if spread := cached(c.spreads, cache.NewObjectName(key.namespace, key.name)); key.kind == v1alpha1.SpreadKind && spread != nil {
 		key = workloadOf(spread)
