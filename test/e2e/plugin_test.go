@@ -91,7 +91,7 @@ func TestPluginStatusWaitsForASpreadsRollout(t *testing.T) {
 	// The old pods stay Ready, so only the words can tell.
 	s.editDeployment("web", func(d fixture.DeploymentBuilder) { d.Image(harness.ImageCrashing) })
 	eventually(t, func() error {
-		if output := s.pluginExits(0, "status web"); !strings.Contains(output, "crash") {
+		if output := s.pluginExits(0, "status web"); !regexp.MustCompile(`Pod web-\S+ is crashing`).MatchString(output) {
 			return fmt.Errorf("status does not say that a pod is crashing:\n%s", output)
 		}
 		return nil

@@ -17,8 +17,12 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// frameInterval is the least time between two snapshots of a watch.
-const frameInterval = 200 * time.Millisecond
+const (
+	// frameInterval is the least time between two snapshots of a watch.
+	frameInterval = 200 * time.Millisecond
+	// RefreshInterval is the most, so that what a command reads besides them does not grow old.
+	RefreshInterval = 5 * time.Second
+)
 
 // The resources of this project.
 var (
@@ -108,6 +112,7 @@ func (s *Source) Watch(ctx context.Context, see func(Snapshot) (done bool, err e
 		time.Sleep(frameInterval)
 		select {
 		case <-changed:
+		case <-time.After(RefreshInterval):
 		case <-ctx.Done():
 		}
 	}

@@ -12,9 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/output"
+	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/terminal"
 )
 
 type options struct {
@@ -65,6 +67,10 @@ func (o *options) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return err
+	}
 	ctx := command.Context()
 	// However short the wait, it ends with a state to show.
 	opening, cancel := context.WithTimeout(ctx, max(o.timeout, time.Minute))
@@ -74,18 +80,28 @@ func (o *options) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	printer := &output.Printer{Format: o.format, Out: command.OutOrStdout(), Redraw: o.watch}
+	crashes := &crashFinder{pods: core}
+	show := func(trees *forest) error {
+		if o.format == "" {
+			if err := crashes.mark(ctx, trees); err != nil {
+				// A watch outlasts an API server's restart.
+				fmt.Fprintln(command.ErrOrStderr(), "Warning:", terminal.Escape(err.Error()))
+			}
+		}
+		return printer.Print(trees)
+	}
 	trees := newForest(snapshot, selection)
 	switch {
 	case len(trees.roots) == 0 && (selection.name != "" || o.wait):
 		return selection.notFound()
 	case o.wait:
-		return o.await(ctx, source, client, printer, trees)
+		return o.await(ctx, source, client, show, trees)
 	case o.watch:
 		return source.Watch(ctx, func(snapshot live.Snapshot) (bool, error) {
-			return false, printer.Print(newForest(snapshot, selection))
+			return false, show(newForest(snapshot, selection))
 		})
 	}
-	return printer.Print(trees)
+	return show(trees)
 }
 
 func (o *options) selection(args []string) (s selection, err error) {
@@ -103,7 +119,7 @@ func (o *options) selection(args []string) (s selection, err error) {
 }
 
 // await prints the last state, whether or not it has settled.
-func (o *options) await(ctx context.Context, source *live.Source, client dynamic.Interface, printer *output.Printer, trees *forest) error {
+func (o *options) await(ctx context.Context, source *live.Source, client dynamic.Interface, show func(*forest) error, trees *forest) error {
 	ctx, cancel := live.WithTimeout(ctx, o.timeout)
 	defer cancel()
 	pending := trees.unsettled()
@@ -112,7 +128,7 @@ func (o *options) await(ctx context.Context, source *live.Source, client dynamic
 			return false, trees.selection.notFound()
 		}
 		if o.watch {
-			if err := printer.Print(trees); err != nil {
+			if err := show(trees); err != nil {
 				return false, err
 			}
 		}
@@ -127,5 +143,5 @@ func (o *options) await(ctx context.Context, source *live.Source, client dynamic
 	if len(trees.roots) == 0 {
 		return err
 	}
-	return errors.Join(err, printer.Print(trees))
+	return errors.Join(err, show(trees))
 }

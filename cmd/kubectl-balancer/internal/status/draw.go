@@ -85,6 +85,11 @@ func (n *node) draw(page *terminal.Page, first, rest string) {
 	if n.stale() {
 		page.Line(indent, terminal.Yellow.Text("The controller has not seen the latest spec yet."))
 	}
+	if len(n.crashing) == 1 {
+		page.Line(indent, terminal.Red.Textf("Pod %s is crashing.", n.crashing[0]))
+	} else if len(n.crashing) > 1 {
+		page.Line(indent, terminal.Red.Textf("%d pods are crashing, such as %s.", len(n.crashing), n.crashing[0]))
+	}
 	var said []string // Two conditions may have one message.
 	for _, c := range n.conditions {
 		if status, shown := alarms[c.Type]; shown && c.Status == status && !slices.Contains(said, c.Message) {

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -21,6 +23,10 @@ type node struct {
 	ready              int32
 	observedGeneration int64
 	conditions         []metav1.Condition
+
+	// selector matches its pods, and crashing names those that crash.
+	selector *metav1.LabelSelector
+	crashing []string
 
 	branches []branch
 	// placed is set once the node has its one place in the forest, which keeps cycles out.
@@ -95,12 +101,13 @@ func newNodes(snapshot live.Snapshot) (all []*node, byRef map[live.Ref]*node) {
 	for _, s := range snapshot.Spreads {
 		add(live.WorkloadOf(s), &node{
 			kind: v1alpha1.SpreadKind, object: s, branches: spreadBranches(s),
-			wanted: &s.Status.DesiredReplicas, ready: s.Status.ReadyReplicas, observedGeneration: s.Status.ObservedGeneration, conditions: s.Status.Conditions,
+			selector: metav1.SetAsLabelSelector(labels.Set{v1alpha1.SpreadLabel: split.LabelValue(s.Name)}),
+			wanted:   &s.Status.DesiredReplicas, ready: s.Status.ReadyReplicas, observedGeneration: s.Status.ObservedGeneration, conditions: s.Status.Conditions,
 		})
 	}
 	for _, b := range snapshot.Balancers {
 		add(live.RefTo(v1alpha1.BalancerKind, b), &node{
-			kind: v1alpha1.BalancerKind, object: b, branches: balancerBranches(b),
+			kind: v1alpha1.BalancerKind, object: b, branches: balancerBranches(b), selector: &b.Spec.Selector,
 			wanted: b.Spec.Replicas, ready: b.Status.ReadyReplicas, observedGeneration: b.Status.ObservedGeneration, conditions: b.Status.Conditions,
 		})
 	}
