@@ -49,8 +49,8 @@ func (d *decider) shareSurge() {
 		t.limitToSurge(t.firm() + 1 + further)
 	}
 	for _, t := range d.targets {
-		if standIns := min(t.desired-t.share, -room); standIns > 0 && t.phase == Healthy {
-			t.limitToSurge(t.desired - standIns)
+		if standIns := min(t.goal-t.share, -room); standIns > 0 && t.phase == Healthy {
+			t.limitToSurge(t.goal - standIns)
 			room += standIns
 		}
 	}
