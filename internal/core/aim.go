@@ -31,7 +31,7 @@ func (d *decider) aimImpaired(t *target) (int64, why) {
 
 // aimFailed heads for the replicas that work, and the probes.
 func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
-	because := why{t.cause, fmt.Sprintf("has %d of %s working, because %s", t.goal, Count(t.due, "replica"), describe(t.cause))}
+	because := why{t.cause, fmt.Sprintf("has %d of %s working, because %s", t.goal, Count(max(t.goal, t.share, t.Replicas), "replica"), describe(t.cause))}
 	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.due-t.goal), true)
 	switch failures := t.history.Failures; {
 	case probesAway:

@@ -71,13 +71,10 @@ func (d *decider) unplaced() int64 {
 
 // returning counts the replicas that are not trusted yet, and show no sign of failing.
 func (t *target) returning() int64 {
-	switch t.phase {
-	case Impaired:
-		return t.lost - t.Blocked - t.Leaving
-	case Failed:
-		return max(0, t.Working-t.trusted)
+	if t.phase == Healthy {
+		return 0
 	}
-	return 0
+	return max(0, t.Working+t.Starting-t.trusted)
 }
 
 func (t *target) dead() int64 { return min(t.Blocked, t.census.dead) }

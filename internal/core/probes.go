@@ -27,7 +27,7 @@ func (d *decider) yieldToBudget() func(*target) bool {
 		return func(*target) bool { return false }
 	}
 	start, turn := d.lastFailure(), minTurn
-	if !d.any(func(t *target) bool { return t.census.draining }) {
+	if !d.any(draining) {
 		d.DrainingSince = nil
 	} else if d.DrainingSince == nil || d.DrainingSince.After(d.Now) {
 		d.DrainingSince = &metav1.Time{Time: d.Now}
@@ -54,9 +54,10 @@ func (d *decider) yieldToBudget() func(*target) bool {
 // yieldToQuota returns how many replicas are refused their pods. A quota counts pods that do not
 // work, so those of Failed targets go to make room, the probes too.
 //
-// The cause may be something else. So it ends one timeout after the refused target has failed.
+// The cause may be something else. So it ends one timeout after the refused target has failed. And
+// it waits for a drain under a budget, which would take each replica less as permission to evict again.
 func (d *decider) yieldToQuota() int64 {
-	if !d.any(probing) {
+	if !d.any(probing) || d.Budgeted && d.any(draining) {
 		return 0
 	}
 	return d.sum(func(t *target) int64 {
@@ -79,5 +80,7 @@ func (d *decider) lastFailure() (last time.Time) {
 	}
 	return last
 }
+
+func draining(t *target) bool { return t.census.draining }
 
 func probing(t *target) bool { return t.phase == Failed && t.podsFailed() }

@@ -115,7 +115,11 @@ func TestSizes(t *testing.T) {
 		"pending pods leave a quota to their stand-ins": {
 			even(4, running(pending(2)), running(working(2)).with(func(t *Target) { t.Replicas, t.PodsRefused = 4, true })), []int64{0, 4},
 		},
-		"but not to a workload that is only slow": {
+		"but not while a budget holds up a drain": {
+			inOrder(4, running(pods(3, Ready, "cordoned", 500), pending(1)), running().with(func(t *Target) { t.Replicas, t.PodsRefused = 4, true })).with(budgetAfter(0)),
+			[]int64{4, 4},
+		},
+		"nor to a workload that is only slow": {
 			even(4, running(pending(2)), running(working(2)).with(func(t *Target) { t.Replicas = 4 })), []int64{2, 4},
 		},
 	} {

@@ -126,4 +126,9 @@ func outageBesideAFullZone(w *world) {
 	}
 	w.quieten()
 	w.checkCalm(w.writes[start:])
+	for _, target := range w.memory.Status.Targets {
+		if target.History.Fault != nil && target.Name != full.name {
+			w.fail("calm: %s has not recovered", target.Name)
+		}
+	}
 }

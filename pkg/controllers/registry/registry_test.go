@@ -98,6 +98,25 @@ func TestAddFlagsFindsDuplicates(t *testing.T) {
 	requireError(t, err, "--max-size is defined by both b and c")
 }
 
+type sharedText struct{ cliflag.StringFlag }
+
+func (*sharedText) Shared()                         {}
+func (s *sharedText) AddFlags(flags *pflag.FlagSet) { flags.Var(s, "zone", "") }
+func (*sharedText) Validate() error                 { return nil }
+
+func TestSharedFlagSetsEveryController(t *testing.T) {
+	a, b, first, second := named("a"), named("b"), &sharedText{}, &sharedText{}
+	a.Options, b.Options = first, second
+	r, err := New(a, b)
+	sections := &cliflag.NamedFlagSets{}
+	if err := errors.Join(err, r.AddFlags(sections), sections.FlagSet("a").Parse([]string{"--zone=north"})); err != nil {
+		t.Fatal(err)
+	}
+	if first.Value() != "north" || second.Value() != "north" {
+		t.Errorf("the controllers got %q and %q", first.Value(), second.Value())
+	}
+}
+
 type cachingController struct {
 	ControllerFunc
 	caching bool
