@@ -73,6 +73,50 @@ func TestHoldWatches(t *testing.T) {
 	}
 }
 
+func TestWatchFromAVersionThatARestoreHasUndoneExpires(t *testing.T) {
+	const resuming = "/api/v1/pods?watch=true&resourceVersion=7"
+	for name, test := range map[string]struct {
+		url    string
+		outage time.Duration
+		// list is the answer to a list that is no older than the watch.
+		list, want int
+	}{
+		"restored":     {resuming, time.Minute, 504, 410},
+		"not restored": {resuming, time.Minute, 200, 200},
+		"no outage":    {resuming, 0, 504, 200},
+		"a first list": {resuming + "&sendInitialEvents=true", time.Minute, 504, 200},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				began := time.Now()
+				a, _ := simulatedServer(t, func(string) int {
+					if time.Since(began) < test.outage {
+						return 0
+					}
+					return http.StatusOK
+				})
+				transport := a.holdWatches(roundTripFunc(func(request *http.Request) (*http.Response, error) {
+					switch {
+					case time.Since(began) < test.outage:
+						return nil, syscall.ECONNREFUSED
+					case request.URL.Query().Has("watch"):
+						return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+					}
+					return &http.Response{StatusCode: test.list, Body: http.NoBody}, nil
+				}))
+				response, err := transport.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, test.url, nil))
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer response.Body.Close()
+				if response.StatusCode != test.want {
+					t.Errorf("got %d, want %d", response.StatusCode, test.want)
+				}
+			})
+		})
+	}
+}
+
 func TestAwait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unready, _ := simulatedServer(t, func(path string) int { return map[string]int{"/readyz": 500, "/api": 200}[path] })
