@@ -49,7 +49,8 @@ func testRestore(s *scenario, bump bool) {
 	for _, name := range []string{"a", "b"} {
 		s.editDeployment(name, func(d fixture.DeploymentBuilder) { d.Replicas(3) })
 	}
-	adopting := fixture.Balancer("web", "a", "b")
+	// Suspended, or it might scale the restored targets in the moment before it is seen to be gone.
+	adopting := fixture.Balancer("web", "a", "b").Suspend(true)
 	adopting.Spec.Replicas = nil
 	s.create(adopting, autoscaler("undone", "apps/v1", "Deployment", "a"))
 	s.waitEvent("web", "spec.replicas to 6")
