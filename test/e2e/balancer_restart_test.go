@@ -88,11 +88,7 @@ func faultFailsTheListOfPods(s *scenario, proxy *faults.Proxy) {
 
 func TestUpgradeFromTheLastReleaseDuringAFallback(t *testing.T) {
 	t.Parallel()
-	cluster := newCluster(t, harness.Options{
-		Controllers: []string{"deployment-controller", "replicaset-controller"},
-		Scheduler:   true,
-		Zones:       []harness.ZoneOptions{{Name: zoneA}},
-	})
+	cluster := newCluster(t, runsDeployments)
 	must(t, cluster.InstallReleased(t.Context()))
 	args := []string{"--leader-elect=false", "-v=4"}
 	released := startManager(t, cluster, harness.ManagerOptions{Released: true, Args: args})

@@ -7,14 +7,17 @@ import (
 	"github.com/balancermanager/balancer-manager/test/harness"
 )
 
+// runsDeployments is the cheapest cluster in which pods run.
+var runsDeployments = harness.Options{
+	Controllers: []string{"deployment-controller", "replicaset-controller"},
+	Scheduler:   true,
+	Zones:       []harness.ZoneOptions{{Name: zoneA}},
+}
+
 // newClusterWithPods starts an installed cluster for this test alone, in which Deployments run.
 func newClusterWithPods(t *testing.T) *harness.Cluster {
 	t.Helper()
-	cluster := newCluster(t, harness.Options{
-		Controllers: []string{"deployment-controller", "replicaset-controller"},
-		Scheduler:   true,
-		Zones:       []harness.ZoneOptions{{Name: zoneA}},
-	})
+	cluster := newCluster(t, runsDeployments)
 	must(t, cluster.Install(t.Context()))
 	return cluster
 }

@@ -48,8 +48,8 @@ func testReclaim(t *testing.T) {
 	t.Logf("The nodes were empty and gone after %s.", time.Since(began).Round(time.Second))
 	awaitReadyPods(t, s.namespace, map[string]int{"on-demand": 10})
 
-	// Five nodes of each kind hold the pods. A loop would launch more in every round.
-	seen.holds(t, 2*consolidationRound, limits{leastReady: 9, mostStandIns: 10, mostNodeClaims: 10})
+	// Five nodes of each kind hold the pods, and a race may launch a spare. A loop would launch one in every round.
+	seen.holds(t, 2*consolidationRound, limits{leastReady: 9, mostStandIns: 10, mostNodeClaims: 11})
 	awaitReadyPods(t, s.namespace, map[string]int{"on-demand": 10})
 }
 
@@ -106,13 +106,24 @@ func newSpotService(t *testing.T, prefix string) spotService {
 			{"op": "add", "path": "/spec/template/spec/requirements/-",
 			 "value": {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["`+capacityType+`"]}}]`)
 	}
-	t.Cleanup(func() {
-		if t.Failed() {
-			state, _ := cluster.Kubectl(context.WithoutCancel(t.Context()), "get", "balancers,deployments,pods,pdb,nodeclaims", "--namespace="+namespace, "--output=wide")
-			t.Log(state)
-		}
-	})
+	t.Cleanup(s.remove)
 	return s
+}
+
+// remove takes away the pods and nodes, which the controllers of later tests would keep replacing.
+func (s spotService) remove() {
+	run := func(args ...string) string {
+		output, err := cluster.Kubectl(context.WithoutCancel(s.t.Context()), append(args, "--namespace="+s.namespace)...)
+		must(s.t, err)
+		return output
+	}
+	if s.t.Failed() {
+		s.t.Log(run("get", "balancers,deployments,pods,poddisruptionbudgets", "--output=wide"))
+	}
+	run("delete", "balancers,poddisruptionbudgets", "--all")
+	run("scale", "deployments", "--all", "--replicas=0")
+	run("delete", "nodepools", s.spot, s.onDemand)
+	run("delete", "nodeclaims", "--selector="+s.pools(), "--timeout=2m")
 }
 
 // pools selects the nodes and NodeClaims of both pools.
