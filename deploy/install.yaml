@@ -2624,6 +2624,9 @@ rules:
   - apiGroups: [balancer.x-k8s.io]
     resources: [balancers/status]
     verbs: [update]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [evacuations]
+    verbs: [list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
@@ -2683,6 +2686,25 @@ aggregationRule:
     - matchLabels:
         balancer.x-k8s.io/aggregate-to-balancer-controller: "true"
 ---
+# Source: balancer-manager/templates/rbac/evacuation-controller.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: balancer-manager:evacuation-controller
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [balancers, evacuations, spreads]
+    verbs: [list, watch]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [evacuations/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+---
 # Source: balancer-manager/templates/rbac/manager.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -2725,6 +2747,9 @@ rules:
   - apiGroups: [balancer.x-k8s.io]
     resources: [spreads/status]
     verbs: [update]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [evacuations]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets]
     verbs: [get, list, watch]
@@ -2783,7 +2808,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers, spreads]
+    resources: [balancers, evacuations, spreads]
     verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
     resources: [balancers/scale, balancers/status, spreads/status]
@@ -2835,6 +2860,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: balancer-manager:balancer-controller:targets
+subjects:
+  - kind: ServiceAccount
+    name: balancer-manager
+    namespace: "balancer-system"
+---
+# Source: balancer-manager/templates/rbac/evacuation-controller.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: balancer-manager:evacuation-controller
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: balancer-manager:evacuation-controller
 subjects:
   - kind: ServiceAccount
     name: balancer-manager
@@ -3049,7 +3091,7 @@ spec:
           image: registry.invalid/balancer-manager:v0.1.0
           imagePullPolicy: IfNotPresent
           args:
-            - --controllers=balancer-controller,log-level-controller,spread-controller
+            - --controllers=balancer-controller,evacuation-controller,log-level-controller,spread-controller
             - --logging-format=text
             - --v=0
             - --spread-webhook-port=9443

@@ -7,6 +7,7 @@ import (
 	"k8s.io/component-base/cli"
 
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/evacuation"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/loglevel"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/vpaadmission"
@@ -17,6 +18,7 @@ func main() {
 	os.Exit(cli.Run(manager.NewCommand("balancer-manager",
 		balancer.Descriptor(),
 		spread.Descriptor(),
+		evacuation.Descriptor(),
 		loglevel.Descriptor(),
 		vpaadmission.Descriptor(),
 	)))

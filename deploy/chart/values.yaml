@@ -25,6 +25,9 @@ controllers:
     # The permission to take down the Deployments and Balancers that Spreads used to own.
     # Switch it off once no Spread is Migrating.
     migration: true
+  # Taints the nodes of Evacuations, for which it may patch any node.
+  evacuation:
+    enabled: true
   logLevel:
     enabled: true
   # Replaces the admission controller of the Vertical Pod Autoscaler. Switch the stock one off.

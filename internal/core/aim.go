@@ -34,6 +34,9 @@ func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
 	because := why{t.cause, fmt.Sprintf("has %d of %s working, because %s", t.goal, Count(t.due, "replica"), describe(t.cause))}
 	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.due-t.goal), true)
 	switch failures := t.history.Failures; {
+	case t.Closed:
+		// Neither a probe nor its minimum can start there.
+		return t.withLeaving(t.goal), because
 	case probesAway:
 		probes = 0
 		because.message += "; its probe is away for now, to leave room in a disruption budget or a quota"

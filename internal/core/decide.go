@@ -48,6 +48,8 @@ type Target struct {
 	// NeedsSpareRoom is set while new pods are to start beside those that it has. Having its share
 	// then does not show that it has recovered.
 	NeedsSpareRoom bool
+	// Closed is set while no pod may start there, as under an Evacuation.
+	Closed bool
 	// Shrink is set while the cache may still show pods that a shrink has removed.
 	Shrink *Shrink
 	// Previous is its status from the last decision.

@@ -48,6 +48,7 @@ const (
 // failures are the ways into Failed. Each returns its cause, or "" if it does not apply.
 var failures = []func(*decider, *target) v1alpha1.TargetReason{
 	(*decider).outOfReach,
+	(*decider).closed,
 	(*decider).full,
 	(*decider).mostlyBlocked,
 	(*decider).evacuated,
@@ -93,6 +94,14 @@ func (d *decider) outOfReach(t *target) v1alpha1.TargetReason {
 	return ""
 }
 
+// closed applies while no pod may start there. No probe is needed to tell when that has ended.
+func (*decider) closed(t *target) v1alpha1.TargetReason {
+	if t.Closed {
+		return v1alpha1.TargetEvacuated
+	}
+	return ""
+}
+
 // full applies when a replica is blocked for lack of room. Any further one would be too.
 func (*decider) full(t *target) v1alpha1.TargetReason {
 	if t.Blocked > 0 && t.census.full {
@@ -134,7 +143,7 @@ func (d *decider) fail(t *target, cause v1alpha1.TargetReason) {
 		trusted = min(trusted, t.trusted)
 	}
 	t.state = state{phase: Failed, cause: cause, since: d.Now, trusted: trusted}
-	if cause != v1alpha1.TargetNodeLeaving {
+	if cause != v1alpha1.TargetNodeLeaving && cause != v1alpha1.TargetEvacuated {
 		t.history.Failures = Extend(t.history.Failures, d.Now)
 	}
 }
@@ -146,7 +155,7 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	if failure != "" {
 		t.cause = failure
 	}
-	if t.Leaving > 0 && t.Previous.LeavingReplicas == 0 && t.trusted == 0 {
+	if t.Leaving > 0 && t.Previous.LeavingReplicas == 0 && t.trusted == 0 && !t.Closed {
 		// Its probe has landed on a node that is going, and the next would too.
 		t.history.Failures = Extend(t.history.Failures, d.Now)
 	}
@@ -188,7 +197,7 @@ func (t *target) recount(replicas int64) {
 
 // recovered reports whether a target needs no stand-in any more.
 func (t *target) recovered() bool {
-	if t.phase == Failed && t.NeedsSpareRoom {
+	if t.phase == Failed && (t.NeedsSpareRoom || t.Closed) {
 		return false
 	}
 	return t.trusted >= t.due && t.lost+t.Blocked+t.Leaving == 0 && t.Problem == "" || t.phase == Impaired && t.lost == 0

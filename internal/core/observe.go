@@ -38,7 +38,9 @@ func (d *decider) observe() {
 		} else {
 			t.block(min(c.blocked, t.Starting-c.starting-c.unready))
 		}
-		if t.before.phase == Failed {
+		if t.Closed && d.Fallback != nil {
+			t.block(t.Replicas - t.Leaving - t.Working)
+		} else if t.before.phase == Failed {
 			// A probe is blocked until it is Ready, however new its pod is.
 			t.block(t.Replicas - t.Leaving - max(t.before.trusted, t.Working))
 		}

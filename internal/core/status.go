@@ -64,6 +64,7 @@ var causeDescriptions = map[v1alpha1.TargetReason]string{
 	v1alpha1.TargetPodsMissing:    "its pods are not being created; see the workload's events",
 	v1alpha1.TargetNodeDown:       "its nodes are down",
 	v1alpha1.TargetNodeLeaving:    "its nodes are going",
+	v1alpha1.TargetEvacuated:      "its nodes are being evacuated",
 	v1alpha1.TargetExhausted:      "that Balancer has no working target with room",
 }
 

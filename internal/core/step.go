@@ -64,7 +64,7 @@ func (t *target) keepUntilCovered(shortage int64) {
 func (d *decider) lastResort() {
 	lacking := min(d.uncovered, d.total-d.sum(func(t *target) int64 { return max(0, t.reachable()-t.Leaving) }))
 	for _, t := range d.targets {
-		if more := min(lacking, min(t.share+t.Leaving, t.Max)-t.size); more > 0 && t.phase == Failed && !t.frozen() {
+		if more := min(lacking, min(t.share+t.Leaving, t.Max)-t.size); more > 0 && t.phase == Failed && !t.frozen() && !t.Closed {
 			t.size += more
 			t.desired = t.size
 			lacking -= more

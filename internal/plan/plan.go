@@ -35,6 +35,8 @@ type Workload struct {
 	// Problem is why it cannot be scaled, if it cannot, and ProblemDetail says that in a sentence.
 	Problem       v1alpha1.TargetReason
 	ProblemDetail string
+	// Closed is set while Evacuations cover every node that its pods can use.
+	Closed bool
 	// ListError says why its pods are unconfirmed.
 	ListError string
 	// Written is set when Replicas is the result of our own write.
@@ -84,7 +86,7 @@ func Decide(decide Core, in Input) Decision {
 		name, w := spec.Targets[i].Name, &in.Workloads[i]
 		question.Targets[i] = core.Target{
 			Name: name, Min: limits[i].Min, Max: limits[i].Max, Workload: w.Workload, Problem: w.Problem, ProblemDetail: w.ProblemDetail,
-			Previous: TargetStatus(in.Memory.Status.Targets, i, name),
+			Previous: TargetStatus(in.Memory.Status.Targets, i, name), Closed: w.Closed,
 		}
 		d.targets[i] = target{Target: &question.Targets[i], workload: w}
 		d.noteResize(&d.targets[i])

@@ -14,6 +14,7 @@ import (
 	"github.com/balancermanager/balancer-manager/distribution/controllers/scheduler"
 	"github.com/balancermanager/balancer-manager/distribution/controllers/tainteviction"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/evacuation"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/loglevel"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/servicelb"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
@@ -25,6 +26,7 @@ func main() {
 	command := manager.NewCommand("distribution-manager",
 		balancer.Descriptor(),
 		spread.Descriptor(),
+		evacuation.Descriptor(),
 		loglevel.Descriptor(),
 		vpaadmission.Descriptor(),
 		hpa.Descriptor(),

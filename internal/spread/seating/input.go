@@ -31,6 +31,8 @@ type Input struct {
 
 	// Steering is set while new pods get their seats.
 	Steering bool
+	// Closed is set if Evacuations cover every node that the pods can use, even outside the pools.
+	Closed bool
 	// Autoscaled is set if an autoscaler may count extra pods.
 	Autoscaled bool
 	// TightBudget is set if a disruption budget allows no eviction even when all replicas are Ready.
@@ -53,6 +55,8 @@ const (
 type Target struct {
 	// HasNodes is set if some node fits its pods, and Open if one of those is up.
 	HasNodes, Open bool
+	// Closed is set if Evacuations cover every node that it can have.
+	Closed bool
 	// Barred is set if the pods' volumes cannot be mounted there.
 	Barred bool
 	// Refused is set for a while after the API server has refused an extra pod for it.
@@ -87,7 +91,7 @@ type Pod struct {
 	// Target is where its node is or, without a node, where it was steered to.
 	Target int
 	// Steered is set if it was given a seat as it was created, and Outdated if that seat's pool has
-	// since changed or gone.
+	// since changed or gone, or the Evacuations have.
 	Steered, Outdated bool
 	// Labelled is set if its labels name its target.
 	Labelled bool

@@ -44,6 +44,7 @@ func (d *decider) judge() {
 		t := &in.Targets[i]
 		t.Name, t.Max, t.Previous = d.Split.Targets[i].Name, split.Unlimited, d.recall(i)
 		t.MinReady, t.Removal, t.ReplacesAtOnce, t.NeedsSpareRoom = d.MinReady, core.UnreadyFirst, true, d.rolling
+		t.Closed = d.Targets[i].Closed
 		if d.Fresh {
 			t.Source, t.FreshPods = core.Fresh, t.Pods
 		}

@@ -85,7 +85,7 @@ func (d *decider) deleteFromDeadNode(r *revision, p *pod, seat Seat) bool {
 // successor also waits for the core, and a mere move for the workload to be at rest and for its turn.
 func (d *decider) startSuccessor(r *revision, p *pod, seat Seat) bool {
 	works := slices.ContainsFunc(r.pods, func(p *pod) bool { return p.available })
-	if !d.addsPods() || d.refused() || seat.Target != Anywhere && d.Targets[seat.Target].Refused || !works && !p.going() {
+	if !d.addsPods() || d.refused() || d.Closed || seat.Target != Anywhere && d.Targets[seat.Target].Refused || !works && !p.going() {
 		return false
 	}
 	why := "it takes the place of " + p.Name

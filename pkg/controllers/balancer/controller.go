@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/balancermanager/balancer-manager/internal/evacuation"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/internal/podindex"
 	"github.com/balancermanager/balancer-manager/internal/report"
@@ -41,6 +42,7 @@ type controller struct {
 	workloads   *workloads.Cache
 	pods        *podindex.Index
 	nodes       *nodes.Tracker
+	evacuations *evacuation.Watcher
 	autoscalers cache.TypedIndexer[*autoscalingv2.HorizontalPodAutoscaler]
 	budgets     policylisters.PodDisruptionBudgetLister
 
@@ -52,6 +54,8 @@ type controller struct {
 	reporter *report.Writer[*store.Balancer, v1alpha1.BalancerStatus]
 	// states holds a *state for each Balancer that has been synced.
 	states sync.Map
+	// outlooks holds the evacuation.Outlook of each workloads.Placement, until a node or an Evacuation changes.
+	outlooks atomic.Pointer[sync.Map]
 }
 
 func newController(controllerContext app.ControllerContext, opts *options) (*controller, error) {
@@ -81,6 +85,10 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 	if err != nil {
 		return nil, err
 	}
+	c.outlooks.Store(&sync.Map{})
+	if c.evacuations, err = evacuation.NewWatcher(config, controllerContext.InformerFactory.Core().V1().Nodes(), c.clock, c.evacuationsChanged); err != nil {
+		return nil, err
+	}
 	return c, c.watchShared(controllerContext.InformerFactory)
 }
 
@@ -88,6 +96,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 func (c *controller) RunCaches(ctx context.Context) {
 	var group sync.WaitGroup
 	group.Go(func() { c.definitions.Run(ctx) })
+	group.Go(func() { c.evacuations.Run(ctx) })
 	c.balancers.Run(ctx)
 	c.workloads.Wait()
 	group.Wait()
@@ -95,7 +104,7 @@ func (c *controller) RunCaches(ctx context.Context) {
 
 // Run implements registry.Controller.
 func (c *controller) Run(ctx context.Context) error {
-	if !cache.WaitFor(ctx, "the Balancers and their pods", c.balancers, c.podsSynced) {
+	if !cache.WaitFor(ctx, "the Balancers and their pods", c.balancers, c.podsSynced, c.evacuations) {
 		return nil
 	}
 	patient, cancel := context.WithTimeout(ctx, patience)

@@ -54,6 +54,7 @@ func (p *pass) gather(ctx context.Context) (input plan.Input, unread, err error)
 	claimed := sets.New[types.UID]()
 	for i, t := range p.targets {
 		p.gatherPods(t, &input.Workloads[i], claimed)
+		input.Workloads[i].Closed = p.closed(ctx, i)
 	}
 	for i, t := range p.targets {
 		if t.unconfirmed {

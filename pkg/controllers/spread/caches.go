@@ -98,8 +98,8 @@ func newCaches(clients *clients, shared kubeinformers.SharedInformerFactory) (*c
 		}))
 }
 
-// RunCaches implements registry.CacheOwner.
-func (c *caches) RunCaches(ctx context.Context) {
+// run blocks until ctx ends.
+func (c *caches) run(ctx context.Context) {
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { c.spreads.RunWithContext(ctx) })

@@ -15,6 +15,7 @@ import (
 )
 
 type clients struct {
+	config *rest.Config
 	kube   kubernetes.Interface
 	custom versioned.Interface
 	// deployments and replicaSets are for watches. They do not decode what the caches would drop.
@@ -42,7 +43,7 @@ func newClients(builder clientbuilder.ControllerClientBuilder) (*clients, error)
 	if err := errors.Join(deploymentErr, replicaSetErr, kubeErr, customErr); err != nil {
 		return nil, err
 	}
-	return &clients{kube: kube, custom: custom, deployments: withApps{kube, typedappsv1.New(deployments)}, replicaSets: withApps{kube, typedappsv1.New(replicaSets)}}, nil
+	return &clients{config: config, kube: kube, custom: custom, deployments: withApps{kube, typedappsv1.New(deployments)}, replicaSets: withApps{kube, typedappsv1.New(replicaSets)}}, nil
 }
 
 type withApps struct {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/controller-manager/pkg/healthz"
 	"k8s.io/utils/clock"
 
+	"github.com/balancermanager/balancer-manager/internal/evacuation"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/internal/report"
 	"github.com/balancermanager/balancer-manager/internal/workers"
@@ -27,11 +28,12 @@ type controller struct {
 	concurrency int
 
 	*caches
-	nodes     *nodes.Tracker
-	topology  *topology
-	admission *podWebhook
-	queue     *workers.Pool[workloadKey]
-	reporter  *report.Writer[*v1alpha1.Spread, v1alpha1.SpreadStatus]
+	nodes       *nodes.Tracker
+	evacuations *evacuation.Watcher
+	topology    *topology
+	admission   *podWebhook
+	queue       *workers.Pool[workloadKey]
+	reporter    *report.Writer[*v1alpha1.Spread, v1alpha1.SpreadStatus]
 
 	// working is set once the caches are full and this replica leads. A standby's queue would only grow.
 	working atomic.Bool
@@ -60,13 +62,24 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 	if c.nodes, err = nodes.Track(shared.Core().V1().Nodes(), c.kube.CoreV1().Nodes(), signals, c.enqueueOnNode); err != nil {
 		return nil, err
 	}
+	if c.evacuations, err = evacuation.NewWatcher(clients.config, shared.Core().V1().Nodes(), c.clock, c.evacuationsChanged); err != nil {
+		return nil, err
+	}
 	return c, c.addHandlers(shared)
+}
+
+// RunCaches implements registry.CacheOwner.
+func (c *controller) RunCaches(ctx context.Context) {
+	var group sync.WaitGroup
+	group.Go(func() { c.evacuations.Run(ctx) })
+	c.caches.run(ctx)
+	group.Wait()
 }
 
 // Run implements registry.Controller.
 func (c *controller) Run(ctx context.Context) error {
 	c.reporter.RunWith(ctx, func() {
-		if c.waitUntilInUse(ctx) && cache.WaitFor(ctx, "", append(c.synced, c.nodes.Synced())...) {
+		if c.waitUntilInUse(ctx) && cache.WaitFor(ctx, "", append(c.synced, c.nodes.Synced(), c.evacuations)...) {
 			c.working.Store(true)
 			for _, key := range c.workloadsInUse() {
 				c.queue.Add(key)

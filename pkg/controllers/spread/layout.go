@@ -14,6 +14,7 @@ import (
 
 	"github.com/balancermanager/balancer-manager/internal/conditions"
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/evacuation"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/internal/spread/steer"
@@ -29,6 +30,9 @@ type layout struct {
 	// sites and digests are in the order of the targets.
 	sites   []site
 	digests []string
+	// evacuated are the nodes that its pods avoid, and closed is set if those are all that they could use.
+	evacuated evacuation.Set
+	closed    bool
 	// warning is set if a pool is not spread as asked.
 	warning *metav1.Condition
 }
@@ -40,18 +44,21 @@ type site struct {
 	hasNodes, mountable bool
 	// open names one of those that is up, and whose taints its pods tolerate.
 	open string
+	// closed is set if it can have no node but those that are evacuated.
+	closed bool
 }
 
 // surveyor looks at the nodes for the pods of one template.
 type surveyor struct {
 	*topology
-	pod    *corev1.PodSpec
-	mounts mounts
+	pod       *corev1.PodSpec
+	mounts    mounts
+	evacuated evacuation.Set
 }
 
 // layOut finds a Spread's targets. Remembered has the values that pools keep without an open node.
 func (s surveyor) layOut(spread *v1alpha1.Spread, remembered func(target split.Target, hasNodes bool) bool, before []v1alpha1.SpreadTargetStatus) *layout {
-	l := &layout{spread: spread, pod: s.pod}
+	l := &layout{spread: spread, pod: s.pod, evacuated: s.evacuated, closed: s.closed(nil)}
 	found, room := map[string][]string{}, v1alpha1.MaxSpreadTargets
 	for i := range spread.Spec.Pools {
 		pool := &spread.Spec.Pools[i]
@@ -103,6 +110,7 @@ func (s surveyor) discover(l *layout, pool *v1alpha1.Pool, values []string, room
 }
 
 func (s surveyor) survey(target *split.Target) (found site) {
+	found.closed = s.closed(target)
 	candidates := s.nodesBy("")[""]
 	if target.Value != "" {
 		candidates = s.nodesBy(target.Pool.SpreadBy)[target.Value]

@@ -28,7 +28,9 @@ const (
 )
 
 // podAnnotations are all that the controller reads of a pod's annotations.
-var podAnnotations = []string{v1alpha1.SteeringAnnotation, v1alpha1.DeletionCostAnnotation, corev1.PodDeletionCost, doNotDisrupt, safeToEvict}
+var podAnnotations = []string{
+	v1alpha1.SteeringAnnotation, v1alpha1.EvacuationsAnnotation, v1alpha1.DeletionCostAnnotation, corev1.PodDeletionCost, doNotDisrupt, safeToEvict,
+}
 
 // view is a workload at one moment.
 type view struct {
@@ -50,7 +52,7 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	in := &v.input
 	in.Now, in.Replicas, in.Strategy, in.Fallback = v.clock.Now, w.replicas(), spread.Spec.Strategy, fallbackOf(spread)
 	v.layout = c.layoutOf(s, spread, v)
-	in.Split = v.layout.split
+	in.Split, in.Closed = v.layout.split, v.layout.closed
 	if len(w.sets) > 0 {
 		in.MinReady = time.Duration(w.sets[0].Spec.MinReadySeconds) * time.Second
 	}
@@ -120,7 +122,7 @@ func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layou
 		}
 		fault := s.previous(target.Name).History.Fault
 		timeout := time.Duration(v.input.Fallback.StartupTimeoutSeconds) * time.Second
-		return !changed && (fault == nil || !v.clock.Reached(fault.Since.Add(timeout)))
+		return !changed && (fault == nil || fault.Cause == v1alpha1.TargetEvacuated || !v.clock.Reached(fault.Since.Add(timeout)))
 	}
 	current := s.layout != nil && s.layoutFrom == inputs && len(pod.Volumes) == 0
 	for i := 0; current && i < len(s.layout.sites); i++ {
@@ -129,7 +131,7 @@ func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layou
 	if current {
 		return s.layout
 	}
-	l := surveyor{c.topology, pod, v.mounts}.layOut(spread, remembered, s.status.Targets)
+	l := surveyor{c.topology, pod, v.mounts, c.evacuations.Current()}.layOut(spread, remembered, s.status.Targets)
 	if s.layout != nil && s.layoutFrom.generation == inputs.generation && slices.Equal(s.layout.digests, l.digests) {
 		// Numbering the seats again would cost a step for each replica.
 		l.split = s.layout.split
@@ -192,6 +194,7 @@ func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, 
 	if digest := pod.Annotations[v1alpha1.SteeringAnnotation]; p.Steered && digest != steer.Unpinned {
 		p.Outdated = p.Target < 0 || digest != l.digests[p.Target]
 	}
+	p.Outdated = p.Outdated || p.Steered && pod.Annotations[v1alpha1.EvacuationsAnnotation] != l.evacuated.Digest()
 	if p.Node == "" && !p.Steered {
 		p.Target = seating.Anywhere
 	} else if p.Node != "" {
@@ -250,7 +253,7 @@ func (v *view) addTargets(s *state) {
 		name := v.layout.split.Targets[i].Name
 		_, refused := s.refusals[write{seating.Create, name}]
 		v.input.Targets = append(v.input.Targets, seating.Target{
-			HasNodes: site.hasNodes, Open: site.open != "", Refused: refused, Previous: s.previous(name),
+			HasNodes: site.hasNodes, Open: site.open != "", Closed: site.closed, Refused: refused, Previous: s.previous(name),
 			Barred: v.template().NodeName != "" || v.mounts.unknown != "" || len(v.mounts.selectors) > 0 && !site.mountable || mounted && mountedIn != i,
 		})
 	}

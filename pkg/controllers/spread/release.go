@@ -38,7 +38,8 @@ func (c *controller) releaseWorkload(ctx context.Context, w *workload) error {
 	}
 	v := &view{workload: w}
 	v.addPods(latest(append(c.podsOf(w), fresh...)), nil, func(p *seating.Pod, pod *corev1.Pod) {
-		p.Target, p.Outdated = seating.Anywhere, p.Steered && pod.Annotations[v1alpha1.SteeringAnnotation] != steer.Unpinned
+		p.Target, p.Outdated = seating.Anywhere, p.Steered &&
+			(pod.Annotations[v1alpha1.SteeringAnnotation] != steer.Unpinned || pod.Annotations[v1alpha1.EvacuationsAnnotation] != "")
 	})
 	var actions []seating.Action
 	for i := range v.input.Revisions {

@@ -49,7 +49,7 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
   # Shared informers act as the manager, whichever controller asks for them.
-  {{- if or .Values.controllers.balancer.enabled .Values.controllers.spread.enabled }}
+  {{- if or .Values.controllers.balancer.enabled .Values.controllers.spread.enabled .Values.controllers.evacuation.enabled }}
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]

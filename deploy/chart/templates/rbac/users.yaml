@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers, spreads]
+    resources: [balancers, evacuations, spreads]
     verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
     resources: [balancers/scale, balancers/status, spreads/status]

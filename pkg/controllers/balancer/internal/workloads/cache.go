@@ -50,6 +50,8 @@ type Traits struct {
 	ReplacesAtOnce bool
 	// PodsRefused marks a workload that reports a failure to create its pods.
 	PodsRefused bool
+	// Placement is what its pod template asks of a node.
+	Placement Placement
 }
 
 // Problem is why a workload cannot be read or scaled.

@@ -24,7 +24,7 @@ type Clients struct {
 	Metadata metadata.Interface
 	CRDs     apiextensions.CustomResourceDefinitionInterface
 
-	// deployments leaves out their templates.
+	// deployments leaves out the bulk of their templates.
 	deployments typedappsv1.DeploymentsGetter
 }
 
@@ -34,9 +34,13 @@ func NewClients(hostConfig *rest.Config) (Clients, error) {
 	config := rest.CopyConfig(hostConfig)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 
-	const template = 3
+	// The numbers of fields in generated.proto.
+	const template, podSpec, volumes, containers, initContainers = 3, 2, 1, 2, 20
 	apps, appsErr := prune.Client(hostConfig, appsv1.SchemeGroupVersion.WithKind("Deployment"),
-		prune.Fields{prune.Metadata: {prune.ManagedFields: nil}, prune.Spec: {template: nil}})
+		prune.Fields{
+			prune.Metadata: {prune.ManagedFields: nil},
+			prune.Spec:     {template: {prune.Metadata: nil, podSpec: {volumes: nil, containers: nil, initContainers: nil}}},
+		})
 	kube, kubeErr := kubernetes.NewForConfig(hostConfig)
 	dynamicClient, dynamicErr := dynamic.NewForConfig(config)
 	metadataClient, metadataErr := metadata.NewForConfig(config)

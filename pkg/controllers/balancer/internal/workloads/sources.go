@@ -38,6 +38,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 		return typedResource(apps.WithResource("deployments"), clients.deployments.Deployments, func(d *appsv1.Deployment) *Scale {
 			scale := newScale(d, ptr.Deref(d.Spec.Replicas, 1), d.Status.Replicas, selectorText(d.Spec.Selector))
 			scale.MinReadySeconds = d.Spec.MinReadySeconds
+			scale.Placement = placementOf(&d.Spec.Template)
 			// A template that was edited during a pause has no ReplicaSet yet.
 			unstarted := d.Spec.Paused && d.Status.UpdatedReplicas == 0 && d.Status.UnavailableReplicas == 0
 			scale.Outdated = d.Status.UpdatedReplicas < d.Status.Replicas && !unstarted
@@ -49,6 +50,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 		return typedResource(apps.WithResource("statefulsets"), client.AppsV1().StatefulSets, func(s *appsv1.StatefulSet) *Scale {
 			scale := newScale(s, ptr.Deref(s.Spec.Replicas, 1), s.Status.Replicas, selectorText(s.Spec.Selector))
 			scale.MinReadySeconds = s.Spec.MinReadySeconds
+			scale.Placement = placementOf(&s.Spec.Template)
 			scale.FirstOrdinal = ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start
 			return scale
 		})
@@ -56,6 +58,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 		return typedResource(apps.WithResource("replicasets"), client.AppsV1().ReplicaSets, func(r *appsv1.ReplicaSet) *Scale {
 			scale := newScale(r, ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, selectorText(r.Spec.Selector))
 			scale.MinReadySeconds, scale.ReplacesAtOnce = r.Spec.MinReadySeconds, true
+			scale.Placement = placementOf(&r.Spec.Template)
 			scale.PodsRefused = slices.ContainsFunc(r.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure })
 			return scale
 		})
@@ -64,6 +67,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 			func(r *corev1.ReplicationController) *Scale {
 				scale := newScale(r, ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, labels.Set(r.Spec.Selector).String())
 				scale.MinReadySeconds, scale.ReplacesAtOnce = r.Spec.MinReadySeconds, true
+				scale.Placement = placementOf(r.Spec.Template)
 				return scale
 			})
 	}
@@ -111,6 +115,7 @@ func followCustom(ctx context.Context, client dynamic.Interface, d definition, s
 		text, _, _ := unstructured.NestedString(object.Object, selector...)
 		scale := newScale(object, number(replicas), number(statusReplicas), text)
 		scale.MinReadySeconds = number(minReadySeconds)
+		scale.Placement = customPlacementOf(object)
 		return scale
 	}
 	example := &unstructured.Unstructured{}
