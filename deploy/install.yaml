@@ -2797,6 +2797,34 @@ rules:
     resources: [deployments/scale]
     verbs: [update]
 ---
+# Source: balancer-manager/templates/rbac/spread-policy-controller.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: balancer-manager:spread-policy-controller
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [spreadpolicies, balancers]
+    verbs: [list, watch]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [spreadpolicies/status]
+    verbs: [update]
+  - apiGroups: [balancer.x-k8s.io]
+    resources: [spreads]
+    verbs: [list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [list, watch]
+---
 # Source: balancer-manager/templates/rbac/users.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -2808,10 +2836,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers, evacuations, spreads]
+    resources: [balancers, evacuations, spreads, spreadpolicies]
     verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers/scale, balancers/status, spreads/status]
+    resources: [balancers/scale, balancers/status, spreads/status, spreadpolicies/status]
     verbs: [get]
 ---
 # Source: balancer-manager/templates/rbac/users.yaml
@@ -2825,7 +2853,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers, spreads]
+    resources: [balancers, spreads, spreadpolicies]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [balancer.x-k8s.io]
     resources: [balancers/scale]
@@ -2928,6 +2956,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: balancer-manager:spread-migration
+subjects:
+  - kind: ServiceAccount
+    name: balancer-manager
+    namespace: "balancer-system"
+---
+# Source: balancer-manager/templates/rbac/spread-policy-controller.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: balancer-manager:spread-policy-controller
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: balancer-manager:spread-policy-controller
 subjects:
   - kind: ServiceAccount
     name: balancer-manager
@@ -3091,7 +3136,7 @@ spec:
           image: registry.invalid/balancer-manager:v0.1.0
           imagePullPolicy: IfNotPresent
           args:
-            - --controllers=balancer-controller,evacuation-controller,log-level-controller,spread-controller
+            - --controllers=balancer-controller,evacuation-controller,log-level-controller,spread-controller,spread-policy-controller
             - --logging-format=text
             - --v=0
             - --spread-webhook-port=9443
@@ -3301,6 +3346,11 @@ spec:
         object.spec != oldObject.spec && (
           dyn(object.spec).transformMap(k, v, k != 'replicas', v) != dyn(oldObject.spec).transformMap(k, v, k != 'replicas', v) ||
           'replicas' in dyn(object.spec).transformMap(k, v, true))
+    # The author of the SpreadPolicy has been checked, so the manager needs no permission to change workloads.
+    - name: is-not-kept-by-a-spread-policy
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:balancer-system:balancer-manager' ||
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'SpreadPolicy')
   variables:
     - name: workload
       expression: >-
@@ -3374,6 +3424,178 @@ spec:
       message: you must be allowed to taint nodes
       reason: Forbidden
 ---
+# Source: balancer-manager/templates/spread-policy-admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: spreadpolicies.balancer.x-k8s.io
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [balancer.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [spreadpolicies]
+        operations: [CREATE, UPDATE, DELETE]
+  variables:
+    # A change also affects the workloads that the policy had before.
+    - name: specs
+      expression: "[dyn(object), dyn(oldObject)].filter(o, o != null).map(o, o.spec)"
+    # The namespaces that each spec names. Any namespace can be given other labels, so those stand for all: ''.
+    - name: named
+      expression: >-
+        variables.specs.map(s, s.namespaceSelector).map(s,
+          s.?matchLabels[?'kubernetes.io/metadata.name'].optMap(name, [name]).orValue(
+            s.?matchExpressions.orValue([]).filter(e, e.key == 'kubernetes.io/metadata.name' && e.operator == 'In').map(e, e.values)[?0].orValue([''])))
+    - name: allNamed
+      expression: variables.named[0] + variables.named[?1].orValue([]).filter(name, !(name in variables.named[0]))
+    - name: namespaces
+      expression: "'' in variables.allNamed || size(variables.allNamed) > 7 ? [''] : variables.allNamed"
+  validations:
+    - expression: >-
+        size(variables.namespaces) <= 0 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[0]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[0] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[0]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 1 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[1]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[1] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[1]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 2 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[2]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[2] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[2]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 3 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[3]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[3] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[3]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 4 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[4]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[4] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[4]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 5 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[5]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[5] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[5]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 6 || !variables.specs.exists(s, 'Deployment' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('apps').resource('deployments').namespace(variables.namespaces[6]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all deployments.apps in ' +
+        (variables.namespaces[6] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[6]) +
+        '; grant update or patch on deployments there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 0 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[0]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[0] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[0]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 1 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[1]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[1] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[1]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 2 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[2]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[2] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[2]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 3 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[3]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[3] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[3]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 4 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[4]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[4] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[4]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 5 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[5]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[5] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[5]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+    - expression: >-
+        size(variables.namespaces) <= 6 || !variables.specs.exists(s, 'Rollout' in s.workloadKinds) ||
+        ['update', 'patch'].exists(verb,
+          authorizer.group('argoproj.io').resource('rollouts').namespace(variables.namespaces[6]).check(verb).allowed())
+      messageExpression: >-
+        'spec.namespaceSelector: ' + request.userInfo.username + ' may not change all rollouts.argoproj.io in ' +
+        (variables.namespaces[6] == '' ? 'all namespaces' : 'namespace ' + variables.namespaces[6]) +
+        '; grant update or patch on rollouts there'
+      message: "spec.namespaceSelector: you must be allowed to change the workloads"
+      reason: Forbidden
+---
 # Source: balancer-manager/templates/admission-policies.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -3423,4 +3645,16 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 spec:
   policyName: evacuations.balancer.x-k8s.io
+  validationActions: [Deny]
+---
+# Source: balancer-manager/templates/spread-policy-admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: spreadpolicies.balancer.x-k8s.io
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  policyName: spreadpolicies.balancer.x-k8s.io
   validationActions: [Deny]

@@ -10,6 +10,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/controllers/evacuation"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/loglevel"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/spreadpolicy"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/vpaadmission"
 	"github.com/balancermanager/balancer-manager/pkg/manager"
 )
@@ -18,6 +19,7 @@ func main() {
 	os.Exit(cli.Run(manager.NewCommand("balancer-manager",
 		balancer.Descriptor(),
 		spread.Descriptor(),
+		spreadpolicy.Descriptor(),
 		evacuation.Descriptor(),
 		loglevel.Descriptor(),
 		vpaadmission.Descriptor(),

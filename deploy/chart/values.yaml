@@ -25,6 +25,9 @@ controllers:
     # The permission to take down the Deployments and Balancers that Spreads used to own.
     # Switch it off once no Spread is Migrating.
     migration: true
+  # Keeps a Spread for each workload that a SpreadPolicy matches.
+  spreadPolicy:
+    enabled: true
   # Taints the nodes of Evacuations, for which it may patch any node.
   evacuation:
     enabled: true

@@ -54,7 +54,7 @@ func (k Key) SpreadName() string {
 
 // Workload is all that a policy needs of a Deployment or a Rollout.
 type Workload struct {
-	// ObjectMeta has only the name, namespace, labels and deletion time.
+	// ObjectMeta has only the name, namespace, resourceVersion, labels and deletion time.
 	metav1.ObjectMeta
 	Kind     string
 	OptedOut bool
@@ -91,7 +91,8 @@ func newWorkload(kind string, object metav1.Object, template *corev1.PodTemplate
 	optOut, stated := object.GetAnnotations()[v1alpha1.OptOutAnnotation]
 	return &Workload{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: object.GetNamespace(), Name: object.GetName(), Labels: object.GetLabels(), DeletionTimestamp: object.GetDeletionTimestamp(),
+			Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion(),
+			Labels: object.GetLabels(), DeletionTimestamp: object.GetDeletionTimestamp(),
 		},
 		Kind:     kind,
 		OptedOut: stated && optOut != "false",

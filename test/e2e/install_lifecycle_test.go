@@ -70,7 +70,7 @@ func TestUninstallingAgainAndAgainDeletesNoObjectOfTheUsers(t *testing.T) {
 				t.Fatalf("kubectl delete %v hangs", args)
 			}
 			cancel()
-			if bySelector := strings.Contains(fmt.Sprint(args), "--selector"); bySelector != (err == nil) || !bySelector && strings.Count(err.Error(), "this CRD is kept") != 2 {
+			if bySelector := strings.Contains(fmt.Sprint(args), "--selector"); bySelector != (err == nil) || !bySelector && strings.Count(err.Error(), "this CRD is kept") != 4 {
 				t.Fatalf("kubectl delete %v gives %v", args, err)
 			}
 			// The API server takes a moment to unload a policy, too.

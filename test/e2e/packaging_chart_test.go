@@ -196,7 +196,7 @@ func TestPackagingChartRefusesBadValues(t *testing.T) {
 		"image.repository=registry.invalid/image:v1": "repository",
 		"controllers.spread.webhookPort=0":           "webhookPort",
 		"logging.format=yaml":                        "format",
-		"controllers.balancer.enabled=false,controllers.spread.enabled=false,controllers.logLevel.enabled=false": "at least one",
+		"controllers.balancer.enabled=false,controllers.spread.enabled=false,controllers.spreadPolicy.enabled=false,controllers.evacuation.enabled=false,controllers.logLevel.enabled=false": "at least one",
 	} {
 		_, err := helm(t, "", "template", "deploy/chart", "--set="+values)
 		// The error begins with the arguments, which name the cause too.

@@ -75,6 +75,13 @@ metadata:
   {{- include "balancer-manager.clusterMetadata" (list $ "spreads.balancer.x-k8s.io") | nindent 2 }}
 spec:
   {{- include "balancer-manager.policyMatch" "spreads" | nindent 2 }}
+    {{- if .Values.controllers.spreadPolicy.enabled }}
+    # The author of the SpreadPolicy has been checked, so the manager needs no permission to change workloads.
+    - name: is-not-kept-by-a-spread-policy
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "balancer-manager.identity" (list $ "spread-policy-controller") }}' ||
+        !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'SpreadPolicy')
+    {{- end }}
   variables:
     - name: workload
       expression: >-

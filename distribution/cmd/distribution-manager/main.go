@@ -18,6 +18,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/controllers/loglevel"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/servicelb"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/spreadpolicy"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/vpaadmission"
 	"github.com/balancermanager/balancer-manager/pkg/manager"
 )
@@ -26,6 +27,7 @@ func main() {
 	command := manager.NewCommand("distribution-manager",
 		balancer.Descriptor(),
 		spread.Descriptor(),
+		spreadpolicy.Descriptor(),
 		evacuation.Descriptor(),
 		loglevel.Descriptor(),
 		vpaadmission.Descriptor(),

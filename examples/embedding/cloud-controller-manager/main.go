@@ -20,6 +20,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/spreadpolicy"
 )
 
 func main() {
@@ -31,8 +32,10 @@ func main() {
 
 	var flags cliflag.NamedFlagSets
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
-	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor()} {
-		descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
+	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor()} {
+		if descriptor.Options != nil {
+			descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
+		}
 		controllers[descriptor.Name] = app.ControllerInitFuncConstructor{
 			Constructor: func(app.ControllerInitContext, *config.CompletedConfig, cloudprovider.Interface) app.InitFunc {
 				return descriptor.RunController

@@ -184,13 +184,20 @@ func mayAct(spread *v1alpha1.Spread) ([]string, error) {
 	return []string{workloadOf(spread).String()}, nil
 }
 
-// actingSpread returns the oldest Spread that may act on a workload, or nil.
+// actingSpread returns the oldest Spread that may act on a workload, or nil. The workload's own
+// comes before a policy's, which is about to be deleted.
 func (c *caches) actingSpread(key workloadKey) *v1alpha1.Spread {
 	spreads := indexed(c.spreads.GetTypedIndexer(), byActingOn, key.String())
 	if len(spreads) == 0 {
 		return nil
 	}
 	return slices.MinFunc(spreads, func(a, b *v1alpha1.Spread) int {
+		if aKept, bKept := a.PolicyRef() != nil, b.PolicyRef() != nil; aKept != bKept {
+			if aKept {
+				return 1
+			}
+			return -1
+		}
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -7,10 +7,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers, evacuations, spreads]
+    resources: [balancers, evacuations, spreads, spreadpolicies]
     verbs: [get, list, watch]
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers/scale, balancers/status, spreads/status]
+    resources: [balancers/scale, balancers/status, spreads/status, spreadpolicies/status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -25,7 +25,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [balancers, spreads]
+    resources: [balancers, spreads, spreadpolicies]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [balancer.x-k8s.io]
     resources: [balancers/scale]
