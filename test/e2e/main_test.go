@@ -67,8 +67,9 @@ var startSharedCluster = sync.OnceValue(func() (err error) {
 })
 
 var startSharedManager = sync.OnceValue(func() (err error) {
-	// On a starved machine, a lost lease would fail every test at once.
-	options := harness.ManagerOptions{Args: []string{"--leader-elect=false", "-v=4"}}
+	// On a starved machine, a lost lease would fail every test at once. And one test's moves must not
+	// wait for another's, so the tests of pacing have managers of their own.
+	options := harness.ManagerOptions{Args: []string{"--leader-elect=false", "--spread-max-moving=1000000", "-v=4"}}
 	shared.manager, err = shared.cluster.StartManager(context.Background(), options)
 	return err
 })

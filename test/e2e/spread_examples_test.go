@@ -55,7 +55,7 @@ func TestSpreadExamplesAreShortAndAllTested(t *testing.T) {
 			t.Errorf("%s has %d lines", path, lines)
 		}
 	}
-	tested := slices.AppendSeq([]string{"web.yaml", "zones.yaml", "hpa.yaml", "keda.yaml"}, maps.Keys(spotExamples))
+	tested := slices.AppendSeq([]string{"web.yaml", "fleet.yaml", "zones.yaml", "hpa.yaml", "keda.yaml"}, maps.Keys(spotExamples))
 	if slices.Sort(tested); !slices.Equal(names, tested) {
 		t.Errorf("the examples are %v, and the tests apply %v", names, tested)
 	}

@@ -1,11 +1,12 @@
 // Package seating decides where a workload's new pods go, and which of its pods to add, hand over
 // and delete. It does no I/O and is told the time, so the controller and the simulator run the same code.
 //
-// A decision has three steps, each in the file of its name:
+// A decision has four steps, each in the file of its name:
 //
 //	judge    pods, to what the core trusts each target with
 //	arrange  trust, to each revision's seats, and the pods that have one
 //	step     seats and pods, to the actions that are safe now
+//	pace     actions, to those that the workload's turn allows
 package seating
 
 import (
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -43,6 +45,8 @@ type Action struct {
 	Seat        Seat
 	// Why is the reason that the rule gave.
 	Why string
+	// purpose is what a new pod is for.
+	purpose purpose
 }
 
 // Decision is what to do now, and how things stand.
@@ -51,6 +55,8 @@ type Decision struct {
 	// Targets are to be stored, and passed to the next decision.
 	Targets []v1alpha1.TargetStatus
 	Counts
+	// Claim is to be passed to the pacer that gave the turn.
+	Claim pace.Claim
 	// Doubted asks for the pods to be read from the API server, and for the decision to be made again.
 	Doubted bool
 	// Next is when to decide again if no event comes first, or zero.
@@ -76,7 +82,8 @@ type Counts struct {
 func Decide(in *Input) Decision {
 	d := newDecider(in)
 	d.step()
-	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Doubted: d.doubted && !in.Fresh, Next: d.clock.Next}
+	claim := d.keepPace()
+	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Claim: claim, Doubted: d.doubted && !in.Fresh, Next: d.clock.Next}
 }
 
 // Offers returns a seat for each pod that a revision is still to create, in the order in which to
@@ -136,6 +143,9 @@ func Describe(in *Input, decision *Decision) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "replicas=%d freedom=%d steering=%t autoscaled=%t tightBudget=%t fresh=%t nodesNotUp=%d counts=%+v",
 		in.Replicas, in.Freedom, in.Steering, in.Autoscaled, in.TightBudget, in.Fresh, len(in.Nodes), decision.Counts)
+	if in.Turn != nil {
+		fmt.Fprintf(&text, " turn=%+v claim=%+v", *in.Turn, decision.Claim)
+	}
 	for _, r := range in.Revisions {
 		fmt.Fprintf(&text, "; %s: size=%d pods=%d held=%d refused=%t", r.Name, r.Size, len(r.Pods), len(r.Held), r.Refused)
 	}

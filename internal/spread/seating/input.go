@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -37,6 +38,8 @@ type Input struct {
 	Autoscaled bool
 	// TightBudget is set if a disruption budget allows no eviction even when all replicas are Ready.
 	TightBudget bool
+	// Turn bounds the extra pods of moves and probes. Without one, only the strategy does.
+	Turn *pace.Turn
 }
 
 // Freedom says how far a workload's pods may be replaced.

@@ -106,17 +106,17 @@ func (d *decider) startSuccessor(r *revision, p *pod, seat Seat) bool {
 		return p.ready() || len(r.successors) > 0
 	}
 	p.acted = true
-	d.create(r, seat, why)
+	d.create(r, seat, purposeOfSuccessor(p), why)
 	return true
 }
 
-func (d *decider) create(r *revision, seat Seat, why string) {
+func (d *decider) create(r *revision, seat Seat, purpose purpose, why string) {
 	d.room.surge--
 	d.room.pace--
 	if seat.Target != Anywhere {
 		d.room.growth[seat.Target]--
 	}
-	d.act(Action{Verb: Create, Seat: seat, Why: why}, r, nil)
+	d.act(Action{Verb: Create, Seat: seat, Why: why, purpose: purpose}, r, nil)
 }
 
 // refused reports whether a ReplicaSet cannot create its pods. Extra ones may be using up its quota.

@@ -54,7 +54,7 @@ func (d *decider) keepTries(r *revision) {
 			if d.room.surge <= 0 || d.Targets[t].Refused || d.room.pace <= 0 && d.phaseOf(t) != core.Failed {
 				break
 			}
-			d.create(r, Seat{t, d.costOf(t, seated+i)}, "it shows whether the pods work in its target")
+			d.create(r, Seat{t, d.costOf(t, seated+i)}, d.purposeOfTry(t), "it shows whether the pods work in its target")
 		}
 	}
 }

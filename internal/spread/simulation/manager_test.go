@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -22,6 +23,8 @@ type manager struct {
 
 	freedom    seating.Freedom
 	autoscaled bool
+	// pacer is nil if its moves are not paced.
+	pacer *pace.Pacer[string]
 	// down is set while it neither syncs nor admits.
 	down bool
 	// refusing is a target for which the API server refuses extra pods.
@@ -76,6 +79,9 @@ func (m *manager) inputFrom(s snapshot) *seating.Input {
 	for i := range statuses {
 		in.Targets[i].Previous = statuses[i]
 	}
+	if m.pacer != nil {
+		in.Turn = new(m.pacer.Turn(m.spread.Name))
+	}
 	return &in
 }
 
@@ -102,6 +108,9 @@ func (m *manager) sync(write func(action seating.Action, subject, victim *pod)) 
 		in = m.inputFrom(seen)
 		in.Fresh = true
 		decision = seating.Decide(in)
+	}
+	if m.pacer != nil {
+		m.pacer.Claim(m.spread.Name, decision.Claim)
 	}
 	var err error
 	before := m.stored

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -45,7 +46,11 @@ func eachSeed(t *testing.T, run func(w *world)) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			run(newWorld(t, rand.New(rand.NewPCG(seed, 0))))
+			w := newWorld(t, rand.New(rand.NewPCG(seed, 0)))
+			if seed%2 == 1 {
+				w.pacer = pace.New(intstr.FromInt32(1), func(string) {})
+			}
+			run(w)
 		})
 	}
 }

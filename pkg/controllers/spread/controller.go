@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/controller-manager/app"
@@ -16,6 +17,7 @@ import (
 	"github.com/balancermanager/balancer-manager/internal/evacuation"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/internal/report"
+	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/workers"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned"
@@ -32,6 +34,7 @@ type controller struct {
 	evacuations *evacuation.Watcher
 	topology    *topology
 	admission   *podWebhook
+	pacer       *pace.Pacer[workloadKey]
 	queue       *workers.Pool[workloadKey]
 	reporter    *report.Writer[*v1alpha1.Spread, v1alpha1.SpreadStatus]
 
@@ -54,6 +57,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 	}
 	c := &controller{kube: clients.kube, custom: clients.custom, clock: clock.RealClock{}, concurrency: opts.concurrency}
 	c.queue, c.reporter = workers.New("spread", c.clock, c.sync), c.newReporter()
+	c.pacer = pace.New(intstr.Parse(opts.maxMoving), c.queue.Add)
 	shared := controllerContext.InformerFactory
 	if c.caches, err = newCaches(clients, shared); err != nil {
 		return nil, err
@@ -82,6 +86,7 @@ func (c *controller) Run(ctx context.Context) error {
 		if c.waitUntilInUse(ctx) && cache.WaitFor(ctx, "", append(c.synced, c.nodes.Synced(), c.evacuations)...) {
 			c.working.Store(true)
 			for _, key := range c.workloadsInUse() {
+				c.pacer.Expect(key)
 				c.queue.Add(key)
 			}
 		}

@@ -7,9 +7,11 @@ import (
 	"fmt"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/controller-manager/app"
 
 	"github.com/balancermanager/balancer-manager/internal/nodes"
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 )
 
@@ -17,7 +19,7 @@ const controllerName = "spread-controller"
 
 // Descriptor describes spread-controller.
 func Descriptor() registry.Descriptor {
-	opts := &options{concurrency: 16, webhook: defaultWebhookOptions()}
+	opts := &options{concurrency: 16, maxMoving: "10%", webhook: defaultWebhookOptions()}
 	return registry.Descriptor{
 		Name:           controllerName,
 		Aliases:        []string{"spread"},
@@ -37,12 +39,16 @@ func Descriptor() registry.Descriptor {
 
 type options struct {
 	concurrency int
+	maxMoving   string
 	nodeSignals nodes.Options
 	webhook     webhookOptions
 }
 
 func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrency, "spread-concurrency", o.concurrency, "Number of Spreads that are synced at once.")
+	flags.StringVar(&o.maxMoving, "spread-max-moving", o.maxMoving,
+		"Most extra pods that all Spreads together may have for moves and probes: a number, or a percentage of their replicas, "+
+			"rounded down but at least 1. Cover for a failure does not count.")
 	o.nodeSignals.AddFlags(flags)
 	o.webhook.addFlags(flags)
 }
@@ -50,6 +56,10 @@ func (o *options) AddFlags(flags *pflag.FlagSet) {
 func (o *options) Validate() error {
 	if o.concurrency < 1 {
 		return fmt.Errorf("--spread-concurrency is %d, and must be at least 1", o.concurrency)
+	}
+	// Of 100, a percentage is its own number.
+	if v1alpha1.Amount(new(intstr.Parse(o.maxMoving)), 0, 100, false) < 1 {
+		return fmt.Errorf("--spread-max-moving is %q, and must be a number or a percentage above 0, as in 20 or 10%%", o.maxMoving)
 	}
 	if _, err := o.nodeSignals.Signals(); err != nil {
 		return err

@@ -201,6 +201,8 @@ func (r standing) ready() metav1.Condition {
 		return verdict(whole && r.Moving == 0, v1alpha1.ReasonUnplaced, "no working target has room for %s, which may run on any node", core.Count(r.Unplaced, "replica"))
 	case !whole:
 		return verdict(false, v1alpha1.ReasonProgressing, "%d of %s are available", r.Available, core.Count(replicas, "replica"))
+	case r.Moving > 0 && r.Claim.Held.Moves == 0 && r.Claim.Wanted.Moves > 0:
+		return verdict(false, v1alpha1.ReasonProgressing, "waiting for its turn to move %s, as moves are paced over the cluster", core.Count(r.Moving, "pod"))
 	case r.Moving > 0:
 		return verdict(false, v1alpha1.ReasonProgressing, "moving %s", core.Count(r.Moving, "pod"))
 	case r.Own > replicas, len(r.Actions) > 0, r.deployment != nil && r.deployment.Status.ObservedGeneration < r.deployment.Generation:

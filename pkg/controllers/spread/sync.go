@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -21,6 +22,7 @@ func (c *controller) sync(ctx context.Context, key workloadKey) error {
 	var errs []error
 	if acting == nil || !w.exists() {
 		c.states.Delete(key)
+		c.pacer.Claim(key, pace.Claim{})
 		errs = append(errs, c.releaseWorkload(ctx, w))
 	}
 	for _, spread := range spreads {
@@ -83,6 +85,7 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 	s := c.lockState(spread)
 	defer s.mu.Unlock()
 	v := c.observe(ctx, s, spread, w, pods, fresh)
+	v.input.Turn = new(c.pacer.Turn(w.key))
 	decision := seating.Decide(&v.input)
 	if logger := klog.FromContext(ctx).V(4); logger.Enabled() {
 		logger.Info("Decided", "spread", klog.KObj(spread), "decision", seating.Describe(&v.input, &decision))
@@ -92,6 +95,7 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 		return refused
 	})
 	if !decision.Doubted {
+		c.pacer.Claim(w.key, decision.Claim)
 		targets := make([]v1alpha1.SpreadTargetStatus, len(decision.Targets))
 		for i, target := range v.layout.split.Targets {
 			targets[i] = v1alpha1.SpreadTargetStatus{TargetStatus: decision.Targets[i], Pool: target.Pool.Name, Value: target.Value}
