@@ -51,7 +51,8 @@ type Decision struct {
 	// Targets are to be stored, and passed to the next decision.
 	Targets []v1alpha1.TargetStatus
 	Counts
-	// Doubted asks for the pods to be read from the API server, and for the decision to be made again.
+	// Doubted asks for the pods to be read from the API server, and for the decision to be made
+	// again. Nothing else is set then.
 	Doubted bool
 	// Next is when to decide again if no event comes first, or zero.
 	Next time.Time
@@ -76,7 +77,10 @@ type Counts struct {
 func Decide(in *Input) Decision {
 	d := newDecider(in)
 	d.step()
-	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Doubted: d.doubted && !in.Fresh, Next: d.clock.Next}
+	if d.doubted && !in.Fresh {
+		return Decision{Doubted: true}
+	}
+	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Next: d.clock.Next}
 }
 
 // Offers returns a seat for each pod that a revision is still to create, in the order in which to

@@ -1,7 +1,6 @@
 package seating
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -9,14 +8,22 @@ import (
 )
 
 // handOver gives a ReplicaSet the available extra pods that are to stay. It then deletes a pod that
-// is not Ready if it has one, and otherwise the one with the lowest cost. So it keeps as many
-// available pods as it had, even if the prediction is wrong.
+// is not Ready if it has one, and otherwise the one with the lowest cost.
 func (d *decider) handOver(r *revision) {
+	if !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Extra && p.available }) {
+		return
+	}
 	// These many can be handed over at the cost of no Ready pod.
 	free := r.Size - count(r.pods, func(p *pod) bool { return !p.Extra && p.ready() })
 	// A pod that is Ready and not yet available would stay, and an available one would go.
 	ripening := slices.ContainsFunc(r.pods, func(p *pod) bool { return !p.Extra && p.ready() && !p.available })
-	cost := int64(slices.MinFunc(append(r.pods, &pod{Pod: &Pod{}}), func(a, b *pod) int { return cmp.Compare(a.Cost, b.Cost) }).Cost) - 1
+	cost := int64(-1)
+	for _, p := range r.pods {
+		cost = min(cost, int64(p.Cost)-1)
+	}
+	// A ReplicaSet that has all the replicas keeps that many Ready pods, however wrong our cache is.
+	// That is not enough if it has only some, or if a Ready pod need not be available.
+	needsFresh := r.Size < d.total || d.MinReady > 0
 
 	give := func(extra *pod, victims []*pod, why string) {
 		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() })
@@ -24,10 +31,12 @@ func (d *decider) handOver(r *revision) {
 		case !extra.available || extra.going():
 		case free > 0:
 			free--
+			d.doubted = d.doubted || needsFresh
 			d.act(Action{Verb: HandOver, Why: why}, r, extra)
 		case i >= 0 && !ripening && cost >= math.MinInt32 && d.room.unavailable > 0:
 			d.room.unavailable--
 			victims[i].acted = true
+			d.doubted = d.doubted || needsFresh
 			d.act(Action{Verb: HandOver, Victim: victims[i].Pod, Seat: Seat{victims[i].Target, int32(cost)}, Why: why}, r, extra)
 		}
 	}

@@ -156,5 +156,5 @@ func (d *decider) spendAvailability(p *pod) bool {
 	}
 	d.room.unavailable--
 	d.doubted = true
-	return d.Fresh
+	return true
 }

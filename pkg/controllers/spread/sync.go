@@ -84,6 +84,9 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 	defer s.mu.Unlock()
 	v := c.observe(ctx, s, spread, w, pods, fresh)
 	decision := seating.Decide(&v.input)
+	if decision.Doubted {
+		return v, decision
+	}
 	if logger := klog.FromContext(ctx).V(4); logger.Enabled() {
 		logger.Info("Decided", "spread", klog.KObj(spread), "decision", seating.Describe(&v.input, &decision))
 	}
@@ -91,14 +94,12 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 		_, refused := s.refusals[v.writeOf(action)]
 		return refused
 	})
-	if !decision.Doubted {
-		targets := make([]v1alpha1.SpreadTargetStatus, len(decision.Targets))
-		for i, target := range v.layout.split.Targets {
-			targets[i] = v1alpha1.SpreadTargetStatus{TargetStatus: decision.Targets[i], Pool: target.Pool.Name, Value: target.Value}
-		}
-		s.status.Targets, s.status.ObservedGeneration = targets, spread.Generation
-		clear(s.offers)
+	targets := make([]v1alpha1.SpreadTargetStatus, len(decision.Targets))
+	for i, target := range v.layout.split.Targets {
+		targets[i] = v1alpha1.SpreadTargetStatus{TargetStatus: decision.Targets[i], Pool: target.Pool.Name, Value: target.Value}
 	}
+	s.status.Targets, s.status.ObservedGeneration = targets, spread.Generation
+	clear(s.offers)
 	return v, decision
 }
 
