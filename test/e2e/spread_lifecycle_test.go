@@ -201,3 +201,61 @@ func TestSpreadControllerCleansUpAfterASpreadThatWentWhileItWasDown(t *testing.T
 	startManager(t, s.Cluster, options)
 	s.waitOnlyReadyPods(2)
 }
+
+// podWrites returns a function that lists what the controller has since written to the namespace's pods.
+func (s *scenario) podWrites() func() []string {
+	s.t.Helper()
+	audit, err := s.AuditLog()
+	must(s.t, err)
+	return func() (writes []string) {
+		s.t.Helper()
+		requests, err := audit.Requests("")
+		must(s.t, err)
+		for _, request := range requests {
+			if ref := request.ObjectRef; strings.Contains(request.User.Username, harness.ManagerNamespace) && ref != nil && ref.Namespace == s.namespace &&
+				ref.Resource == "pods" && request.Verb != "list" && !strings.Contains(request.RequestURI, "dryRun") {
+				writes = append(writes, request.Verb)
+			}
+		}
+		return writes
+	}
+}
+
+func TestSpreadWritesToPodsOnlyToMoveThem(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a")
+	writes := s.podWrites()
+	s.startSpread(s.siteDeployment(40), regularAndSpot(1, 3))
+	s.waitBalancedOn(split{"regular-a": 10, "spot-a": 30})
+	s.scaleWeb(4)
+	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 3})
+	s.rollOut()
+	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 3})
+	if got := writes(); len(got) > 0 {
+		t.Errorf("scaling and a rollout took the writes %v", got)
+	}
+	s.editSpread(func(b fixture.SpreadBuilder) { b.Weights(1, 1) })
+	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 2})
+	if got := writes(); !slices.Contains(got, "create") || slices.Contains(got, "delete") {
+		t.Errorf("a move took the writes %v", got)
+	}
+}
+
+func TestSpreadControllerGoesOnWhereItWasKilled(t *testing.T) {
+	s := newWebhookScenario(t)
+	options := harness.ManagerOptions{Args: []string{"--leader-elect=false"}}
+	manager := startManager(t, s.Cluster, options)
+	s.startSpread(fixture.Deployment("web").Replicas(4), fixture.BuildSpread("web", fixture.ZonalPool("all", zoneA, "no-nodes")).Fallback(quickFallback()))
+	s.waitSites(split{zoneA: 4})
+	s.waitExtraPods(1)
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered)
+	pods := s.recordPods()
+
+	manager.Kill()
+	startManager(t, s.Cluster, options)
+	s.waitSteered()
+	s.scaleWeb(6)
+	s.waitSites(split{zoneA: 6})
+	pods.requireCreated(6 + 1)
+}

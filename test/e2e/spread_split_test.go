@@ -96,7 +96,7 @@ func TestSpreadFollowsTheZonesOfItsNodes(t *testing.T) {
 	s := newScenario(t)
 	s.addSite("spot-a")
 	s.addSite("spot-b")
-	s.startSpread(s.siteDeployment(6), overZones().Fallback(v1alpha1.Fallback{StartupTimeoutSeconds: 20}))
+	s.startSpread(s.siteDeployment(6), overZones().Fallback(v1alpha1.Fallback{StartupTimeoutSeconds: never, UnschedulableTimeoutSeconds: new(int32(12))}))
 	s.waitBalancedOn(split{"spot-a": 3, "spot-b": 3})
 	pods := s.recordPods()
 
@@ -106,11 +106,14 @@ func TestSpreadFollowsTheZonesOfItsNodes(t *testing.T) {
 
 	pods.requireNoDip(6)
 
-	t.Log("A zone whose nodes vanish has failed. Its probe asks for a node until the startup timeout, and then it is forgotten.")
+	t.Log("A zone whose nodes vanish has failed. Its probe asks for a node for a minute, and then it is forgotten.")
 	pods = s.recordPods()
 	must(t, c.Remove(s.ctx))
+	s.waitSites(split{"spot-a": 3, "spot-b": 3})
 	s.waitBalancedOn(split{"spot-a": 3, "spot-b": 3})
-	probes := pods.counts(func(pod *corev1.Pod) bool { return isExtraPod(pod) && pod.Spec.NodeSelector[corev1.LabelTopologyZone] == "c" })
+	probes := pods.counts(func(pod *corev1.Pod) bool {
+		return isExtraPod(pod) && pod.Spec.NodeSelector[corev1.LabelTopologyZone] == "c"
+	})
 	if !slices.Equal(probes, []int{0, 1, 0}) {
 		t.Errorf("the zone's probes were %v", probes)
 	}

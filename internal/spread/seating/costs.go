@@ -23,10 +23,10 @@ func (d *decider) costOf(target int, n int64) int32 {
 	return lowestCost
 }
 
-// freeCosts returns, highest first, the costs of a revision's seats in a target that no pod has.
+// freeCosts returns, highest first, the costs of a revision's seats in a target that no pod has or is to get.
 func (d *decider) freeCosts(r *revision, target int) []int32 {
-	free, _ := d.matchCosts(r, target)
-	return free
+	free, unmatched := d.matchCosts(r, target)
+	return free[min(len(free), len(unmatched)):]
 }
 
 // matchCosts compares a revision's seats in a target with its pods there. It returns the costs that

@@ -98,6 +98,8 @@ func (p *pod) going() bool {
 	return p.node >= core.NodeNotice || p.lost && p.node == core.NodeDrain && p.ready()
 }
 
+func (p *pod) leaving() bool { return p.going() && p.ready() }
+
 // failing reports whether the pod does not work, or soon will not.
 func (p *pod) failing() bool { return p.lost || p.going() }
 

@@ -123,5 +123,8 @@ func (d *decider) dismissSuccessors(r *revision) {
 		return false
 	})
 	needed := min(len(r.successors), len(r.unseated)+int(r.Size-r.own))
+	if !d.addsPods() {
+		needed = 0
+	}
 	r.successors, r.tries = r.successors[:needed], append(r.tries, r.successors[needed:]...)
 }

@@ -20,7 +20,7 @@ func (d *decider) keepTries(r *revision) {
 			wanted[t] = 1
 		}
 	}
-	leaving := slices.ContainsFunc(r.unseated, func(p *pod) bool { return p.going() && p.ready() })
+	leaving := slices.ContainsFunc(r.unseated, (*pod).leaving)
 	for _, p := range r.tries {
 		switch {
 		case p.acted:
@@ -71,7 +71,7 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 		tries -= outcome.Leaving
 	}
 	// The workload's own pods beyond the seats are tries already.
-	tries -= count(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra && !p.seated && !(p.going() && p.ready()) })
+	tries -= count(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra && !p.seated && !p.leaving() })
 	if outcome.Phase == core.Failed {
 		return min(tries, v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(1, int64(outcome.Status.ShareReplicas)-outcome.Trusted), true))
 	}

@@ -90,17 +90,17 @@ func (c *controller) podChanged(pod, before *corev1.Pod) {
 		return
 	}
 	key, found := c.workloadOfPod(pod)
-	if before != nil && !found {
+	released := before != nil && !found
+	if released {
 		// Its ReplicaSet has let it go, and makes another.
 		key, found = c.workloadOfPod(before)
-		before = nil
 	}
 	if !found {
 		return
 	}
-	// A pod that comes has had its seat taken already.
+	// Only a pod that goes changes the free seats: one that comes has had its seat held.
 	_, stays, _ := c.pods.GetStore().Get(pod)
-	c.enqueueIfSpread(key, !stays || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded)
+	c.enqueueIfSpread(key, released || !stays || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded)
 	if isExtra(pod) {
 		// It is to be handed over the moment that it is available.
 		c.queue.Add(key)

@@ -3,6 +3,7 @@ package spread
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
@@ -65,10 +67,13 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	for _, pod := range v.objects {
 		used.Insert(pod.Spec.NodeName)
 	}
+	// What changes from here on must find the interest there.
+	concern := interest{layout: v.layout, nodes: used, draining: true, mounting: len(w.template().Volumes) > 0}
+	s.interest.Store(new(concern))
 	in.Nodes = c.nodes.States(ctx, maps.Keys(used))
-	draining := slices.Contains(slices.Collect(maps.Values(in.Nodes)), core.NodeDrain)
-	in.TightBudget = draining && c.tightBudget(v)
-	s.interest.Store(&interest{layout: v.layout, nodes: used, draining: draining, mounting: len(w.template().Volumes) > 0})
+	concern.draining = slices.Contains(slices.Collect(maps.Values(in.Nodes)), core.NodeDrain)
+	in.TightBudget = concern.draining && c.tightBudget(v)
+	s.interest.Store(&concern)
 
 	s.expire(&v.clock)
 	for i, set := range w.sets {
@@ -104,7 +109,7 @@ type layoutInputs struct {
 // layoutOf returns the Spread's layout, which is the last one if nothing has changed.
 //
 // A value stays while it has nodes, so that a dead zone is a failure. Without nodes it stays until
-// it has been failing for the startup timeout: its probe may yet get a node autoscaler to add one.
+// it has been failing for [vanishedTime]: its probe may yet get a node autoscaler to add one.
 // It goes at once if it is the Spread or the template that has changed.
 func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layout {
 	inputs := layoutInputs{generation: spread.Generation, nodes: c.topology.version()}
@@ -119,8 +124,7 @@ func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layou
 			return true
 		}
 		fault := s.previous(target.Name).History.Fault
-		timeout := time.Duration(v.input.Fallback.StartupTimeoutSeconds) * time.Second
-		return !changed && (fault == nil || !v.clock.Reached(fault.Since.Add(timeout)))
+		return !changed && (fault == nil || !v.clock.Reached(fault.Since.Add(vanishedTime(v.input.Fallback))))
 	}
 	current := s.layout != nil && s.layoutFrom == inputs && len(pod.Volumes) == 0
 	for i := 0; current && i < len(s.layout.sites); i++ {
@@ -136,6 +140,12 @@ func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layou
 	}
 	s.layout, s.layoutFrom = l, inputs
 	return l
+}
+
+// vanishedTime is five times as long as a pod may wait for a node, and at least a minute.
+func vanishedTime(fallback *v1alpha1.Fallback) time.Duration {
+	seconds := min(fallback.StartupTimeoutSeconds, ptr.Deref(fallback.UnschedulableTimeoutSeconds, v1alpha1.DefaultUnschedulableTimeoutSeconds))
+	return max(time.Minute, min(time.Duration(seconds)*time.Second, math.MaxInt64/5)*5)
 }
 
 // previous returns the last status of a target.

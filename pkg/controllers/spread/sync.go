@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,10 @@ func (c *controller) sync(ctx context.Context, key workloadKey) error {
 
 // spreadPods observes, decides, applies and reports.
 func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w *workload, overrides []metav1.Condition) error {
+	if !c.volumes.listed(w.template()) {
+		c.queue.AddAfter(w.key, changeDelay)
+		return nil
+	}
 	topology := c.topology.version()
 	v, decision := c.decide(ctx, spread, w, c.podsOf(w), false)
 	if decision.Doubted {
@@ -71,7 +76,7 @@ func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w 
 	if v.clock.Reached(decision.Next); !v.clock.Next.IsZero() {
 		c.queue.AddAfter(w.key, v.clock.Next.Sub(c.clock.Now()))
 	}
-	if c.topology.version() != topology {
+	if c.topology.version() != topology || !reflect.DeepEqual(v.mounts, c.volumes.mountsOf(w.key.namespace, w.template())) {
 		// The handlers may have gone by what the last sync was interested in.
 		c.queue.AddAfter(w.key, changeDelay)
 	}

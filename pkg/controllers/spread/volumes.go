@@ -41,6 +41,15 @@ func (v *volumes) run(ctx context.Context) {
 	}
 }
 
+// listed reports whether a pod template can be looked up yet.
+func (v *volumes) listed(pod *corev1.PodSpec) bool {
+	if len(pod.Volumes) == 0 {
+		return true
+	}
+	v.markNeeded()
+	return v.claims.HasSynced() && v.volumes.HasSynced()
+}
+
 // mounts is what a pod template's claims ask of its nodes.
 type mounts struct {
 	// exclusive names a claim that only one node can mount, if there is one.

@@ -71,7 +71,8 @@ func TestPod(t *testing.T) {
 			want.Status.Conditions = append(want.Status.Conditions,
 				corev1.PodCondition{Type: corev1.PodScheduled, Status: scheduled, Reason: "Unschedulable", LastTransitionTime: at})
 		}
-		requireSlimmed(t, pod, want, both, both)
+		pod.Annotations["asked-for"], want.Annotations = "kept", map[string]string{"asked-for": "kept"}
+		requireSlimmed(t, pod, want, both, registry.Descriptor{Slim: both.Slim, PodAnnotations: []string{"asked-for", "absent"}})
 	}
 }
 
