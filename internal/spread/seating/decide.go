@@ -57,7 +57,8 @@ type Decision struct {
 	Counts
 	// Claim is to be passed to the pacer that gave the turn.
 	Claim pace.Claim
-	// Doubted asks for the pods to be read from the API server, and for the decision to be made again.
+	// Doubted asks for the pods to be read from the API server, and for the decision to be made
+	// again. Nothing else is set then.
 	Doubted bool
 	// Next is when to decide again if no event comes first, or zero.
 	Next time.Time
@@ -83,7 +84,10 @@ func Decide(in *Input) Decision {
 	d := newDecider(in)
 	d.step()
 	claim := d.keepPace()
-	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Claim: claim, Doubted: d.doubted && !in.Fresh, Next: d.clock.Next}
+	if d.doubted && !in.Fresh {
+		return Decision{Doubted: true}
+	}
+	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Claim: claim, Next: d.clock.Next}
 }
 
 // Offers returns a seat for each pod that a revision is still to create, in the order in which to
