@@ -60,11 +60,10 @@ func (d *decider) keepPace() pace.Claim {
 		// After a hand-over, the ReplicaSet has a pod too many until it deletes one.
 		claim.Held.Moves += r.Own() - r.own
 		for _, p := range moves {
-			if !p.acted && d.expired(p) {
-				d.withdraw(r, p, "its move has not finished in time, and goes to the back of the line")
-				claim.Expired = claim.Expired || p.acted
+			if d.expired(p) && d.giveUp(r, p, "its move has not finished in time, and goes to the back of the line") {
+				claim.Expired = true
 			}
-			if d.deletes(p) {
+			if d.acts(Delete, p) {
 				claim.Leaving++
 			} else {
 				claim.Held.Moves++
@@ -72,10 +71,10 @@ func (d *decider) keepPace() pace.Claim {
 		}
 		slices.SortStableFunc(probes, func(a, b *pod) int { return first(d.overdue(a), d.overdue(b)) })
 		for _, p := range probes {
-			if yield > 0 && !p.acted {
-				d.withdraw(r, p, "it is not Ready, and another workload waits for its turn")
+			if yield > 0 {
+				d.giveUp(r, p, "it is not Ready, and another workload waits for its turn")
 			}
-			if d.deletes(p) {
+			if d.acts(Delete, p) {
 				claim.Leaving, yield = claim.Leaving+1, yield-1
 				continue
 			}
@@ -127,8 +126,20 @@ func (d *decider) holdBack(purpose purpose, allowed, offset int64) (started, wai
 	return allowed, wanted - allowed
 }
 
-func (d *decider) deletes(p *pod) bool {
-	return p.acted && slices.ContainsFunc(d.actions, func(a Action) bool { return a.Pod == p.Pod && a.Verb == Delete })
+func (d *decider) acts(verb Verb, p *pod) bool {
+	return p.acted && slices.ContainsFunc(d.actions, func(a Action) bool { return a.Pod == p.Pod && a.Verb == verb })
+}
+
+// giveUp withdraws a pod that the step would at most mark, and reports whether it has.
+func (d *decider) giveUp(r *revision, p *pod, why string) bool {
+	if d.acts(Mark, p) {
+		d.actions, p.acted = slices.DeleteFunc(d.actions, func(a Action) bool { return a.Pod == p.Pod }), false
+	}
+	if p.acted {
+		return false
+	}
+	d.withdraw(r, p, why)
+	return p.acted
 }
 
 // expired reports whether a move has outlasted all that it may wait for. Most that fail are blamed
