@@ -9,8 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
 	"github.com/balancermanager/balancer-manager/internal/conditions"
 	"github.com/balancermanager/balancer-manager/internal/core"
@@ -115,12 +113,9 @@ func (s surveyor) survey(target *split.Target) (found site) {
 	if target.Value != "" {
 		candidates = s.nodesBy(target.Pool.SpreadBy)[target.Value]
 	}
-	affinity := nodeaffinity.NewRequiredNodeAffinity(steer.NodeSelector(s.pod.NodeSelector, target), s.pod.Affinity)
-	tolerations := steer.Tolerations(s.pod.Tolerations, target.Pool)
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	fit := steer.NewFit(s.pod, target)
 	for _, node := range candidates {
-		// Like the scheduler, take a selector that does not parse as no match.
-		if matches, _ := affinity.Match(node); !matches {
+		if !fit.Selects(node) {
 			continue
 		}
 		found.hasNodes = true
@@ -131,8 +126,7 @@ func (s surveyor) survey(target *split.Target) (found site) {
 			continue
 		}
 		found.mountable = true
-		if _, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, tolerations, repels, true); !repelled &&
-			nodes.StateOf(node, s.signals) == core.NodeUp {
+		if fit.Tolerates(node) && nodes.StateOf(node, s.signals) == core.NodeUp {
 			found.open = node.Name
 			break
 		}
@@ -153,36 +147,12 @@ func (l *layout) target(index int) *split.Target {
 	return &l.split.Targets[index]
 }
 
-// locate returns the target of a pod on a node, or -1. Where pools overlap, that is the one that the
-// pod is labelled with, or else the one that asks for the most labels.
-func (l *layout) locate(node *corev1.Node, labelled int) int {
-	if labelled >= 0 && includes(l.target(labelled), node) {
-		return labelled
-	}
-	best := -1
-	for i, target := range l.split.Targets {
-		if includes(&target, node) && (best < 0 || len(target.Pool.NodeSelector) > len(l.target(best).Pool.NodeSelector)) {
-			best = i
-		}
-	}
-	return best
-}
-
-func includes(target *split.Target, node *corev1.Node) bool {
-	for key, value := range target.Pool.NodeSelector {
-		if had, found := node.Labels[key]; !found || had != string(value) {
-			return false
-		}
-	}
-	return target.Value == "" || node.Labels[target.Pool.SpreadBy] == target.Value
-}
-
 // mayOpen reports whether a node may give a pool a new value, or open one of its targets.
 func (l *layout) mayOpen(node *corev1.Node) bool {
 	for i := range l.spread.Spec.Pools {
 		pool := &l.spread.Spec.Pools[i]
 		known := l.indexOf(split.NewTarget(pool, node.Labels[pool.SpreadBy]).Name)
-		if includes(&split.Target{Pool: pool}, node) && (known < 0 && split.Discovers(pool) || known >= 0 && l.sites[known].open == "") {
+		if steer.Includes(&split.Target{Pool: pool}, node) && (known < 0 && split.Discovers(pool) || known >= 0 && l.sites[known].open == "") {
 			return true
 		}
 	}

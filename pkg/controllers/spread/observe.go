@@ -22,14 +22,9 @@ import (
 )
 
 // The annotations by which an application asks that a pod be left alone.
-const (
-	doNotDisrupt = "karpenter.sh/do-not-disrupt"
-	safeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-)
-
 // podAnnotations are all that the controller reads of a pod's annotations.
 var podAnnotations = []string{
-	v1alpha1.SteeringAnnotation, v1alpha1.EvacuationsAnnotation, v1alpha1.DeletionCostAnnotation, corev1.PodDeletionCost, doNotDisrupt, safeToEvict,
+	v1alpha1.SteeringAnnotation, v1alpha1.EvacuationsAnnotation, v1alpha1.DeletionCostAnnotation, corev1.PodDeletionCost, steer.DoNotDisrupt, steer.SafeToEvict,
 }
 
 // view is a workload at one moment.
@@ -168,7 +163,7 @@ func (v *view) addPods(pods []*corev1.Pod, before map[types.UID]core.Pod, locate
 		}
 		p := &seating.Pod{Pod: core.NewPod(pod, previous), Name: pod.Name, Extra: isExtra(pod), Steered: pod.Annotations[v1alpha1.SteeringAnnotation] != ""}
 		p.Cost, p.OwnCost = steer.Cost(pod)
-		p.Protected = pod.Annotations[safeToEvict] == "false" || pod.Annotations[doNotDisrupt] != "" && pod.Annotations[doNotDisrupt] != "false"
+		p.Protected = steer.Protected(pod)
 		locate(p, pod)
 		v.objects[pod.Name], v.input.Revisions[index].Pods = pod, append(v.input.Revisions[index].Pods, p)
 	}
@@ -199,7 +194,7 @@ func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, 
 		p.Target = seating.Anywhere
 	} else if p.Node != "" {
 		if node, err := c.topology.nodes.Get(p.Node); err == nil {
-			p.Target = l.locate(node, p.Target)
+			p.Target = steer.Locate(l.split.Targets, node, p.Target)
 		}
 	}
 	want := steer.Labels(spread, l.target(p.Target))
