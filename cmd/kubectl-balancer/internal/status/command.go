@@ -23,6 +23,7 @@ type options struct {
 	config                     genericclioptions.RESTClientGetter
 	format                     output.Format
 	allNamespaces, watch, wait bool
+	onlyProblems               bool
 	timeout                    time.Duration
 }
 
@@ -35,6 +36,9 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 		Example: `  # Follow everything in all namespaces
   kubectl balancer status -A --watch
 
+  # What is wrong now, and how much is in each pool and zone
+  kubectl balancer status -A --problems
+
   # Hold a pipeline until web has settled
   kubectl balancer status web --wait --timeout=10m`,
 		Args: cobra.MaximumNArgs(1),
@@ -43,7 +47,8 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 		ValidArgsFunction: live.Completion{Config: config, Namespaced: true, Resources: []schema.GroupVersionResource{live.Spreads, live.Balancers}}.Complete,
 	}
 	flags := command.Flags()
-	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Show all namespaces.")
+	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Show all namespaces, and totals by pool and zone.")
+	flags.BoolVar(&o.onlyProblems, "problems", false, "Show only what needs attention.")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "Show each change.")
 	flags.BoolVar(&o.wait, "wait", false, "Exit once all that is shown is Ready and rolled out, for its present spec.")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long --wait waits before it fails. 0 means for ever.")
@@ -82,13 +87,13 @@ func (o *options) run(command *cobra.Command, args []string) error {
 	printer := &output.Printer{Format: o.format, Out: command.OutOrStdout(), Redraw: o.watch}
 	crashes := &crashFinder{pods: core}
 	show := func(trees *forest) error {
-		if o.format == "" {
+		if o.format == "" || o.onlyProblems {
 			if err := crashes.mark(ctx, trees); err != nil {
 				// A watch outlasts an API server's restart.
 				fmt.Fprintln(command.ErrOrStderr(), "Warning:", terminal.Escape(err.Error()))
 			}
 		}
-		return printer.Print(trees)
+		return printer.Print(newView(trees, o.onlyProblems))
 	}
 	trees := newForest(snapshot, selection)
 	switch {

@@ -55,12 +55,22 @@ var alarms = map[string]metav1.ConditionStatus{
 }
 
 // Draw implements output.Result.
-func (f *forest) Draw(page *terminal.Page) {
-	if len(f.roots) == 0 {
-		page.Line(terminal.Plain.Textf("There is %s.", f.selection.nothing()))
-		return
+func (v *view) Draw(page *terminal.Page) {
+	switch {
+	case len(v.roots) == 0:
+		page.Line(terminal.Plain.Textf("There is %s.", v.selection.nothing()))
+	case len(v.shown) == 0:
+		page.Line(terminal.Plain.Text("Nothing needs attention."))
+	default:
+		drawTrees(page, v.shown)
 	}
-	for _, root := range f.roots {
+	if v.totals != nil {
+		v.totals.draw(page)
+	}
+}
+
+func drawTrees(page *terminal.Page, roots []*node) {
+	for _, root := range roots {
 		page.Paragraph()
 		root.draw(page, "", "")
 	}

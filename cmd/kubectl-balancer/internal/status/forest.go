@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"encoding/json"
 	"path"
 	"slices"
 
@@ -138,13 +137,4 @@ func balancerBranches(balancer *v1alpha1.Balancer) []branch {
 		branches = append(branches, branch{target: t, ref: live.Ref{Namespace: balancer.Namespace, WorkloadID: spec.ScaleTargetRef.ID()}})
 	}
 	return branches
-}
-
-// MarshalJSON gives the objects as a List, as "kubectl get" does.
-func (f *forest) MarshalJSON() ([]byte, error) {
-	items := make([]metav1.Object, len(f.nodes))
-	for i, n := range f.nodes {
-		items[i] = n.object
-	}
-	return json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
@@ -64,7 +65,7 @@ func TestTree(t *testing.T) {
 	inner.Status.Targets = []v1alpha1.TargetStatus{{Name: "c", Message: "Its share is 0."}}
 
 	var page terminal.Page
-	newForest(live.Snapshot{Balancers: []*v1alpha1.Balancer{inner, web}, Spreads: []*v1alpha1.Spread{crashing}}, selection{}).Draw(&page)
+	newView(newForest(live.Snapshot{Balancers: []*v1alpha1.Balancer{inner, web}, Spreads: []*v1alpha1.Spread{crashing}}, selection{namespace: "shop"}), false).Draw(&page)
 	want := `Spread shop/api  1/3 ready  PodsCrashing
 │  PodsCrashing: 2 pods are crashing
 ├─ base       █   1 ready
@@ -89,6 +90,60 @@ Balancer shop/web  5/6 ready  Progressing
 `
 	if diff := cmp.Diff(want, page.Render(false)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTotalsIncludeWhatIsNotShown(t *testing.T) {
+	target := func(pool, zone string, share, ready int32) v1alpha1.SpreadTargetStatus {
+		return v1alpha1.SpreadTargetStatus{Pool: pool, Value: zone, TargetStatus: v1alpha1.TargetStatus{ShareReplicas: share, ReadyReplicas: ready}}
+	}
+	web, api := spread("web"), spread("api")
+	web.Status.Targets = []v1alpha1.SpreadTargetStatus{target("base", "", 1, 2), target("spot", "a", 2, 1)}
+	api.Status.Targets = []v1alpha1.SpreadTargetStatus{target("spot", "a", 1, 1), target("spot", "b", 2, 2)}
+	var page terminal.Page
+	newView(newForest(live.Snapshot{Spreads: []*v1alpha1.Spread{api, web}}, selection{}), true).Draw(&page)
+	want := `Nothing needs attention.
+
+POOL   SHARE   READY   OF ALL READY
+base   1       2       33%
+spot   5       4       67%
+
+ZONE    SHARE   READY   OF ALL READY
+(any)   1       2       33%
+a       3       2       33%
+b       2       2       33%
+`
+	if diff := cmp.Diff(want, page.Render(false)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestProblems(t *testing.T) {
+	with := func(name string, status metav1.ConditionStatus, reason string) func(*v1alpha1.Spread) {
+		return func(s *v1alpha1.Spread) {
+			meta.SetStatusCondition(&s.Status.Conditions, condition(name, status, reason, ""))
+		}
+	}
+	for name, test := range map[string]struct {
+		change func(*v1alpha1.Spread)
+		want   bool
+	}{
+		"balanced":           {func(*v1alpha1.Spread) {}, false},
+		"rolling out":        {with(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonRollingOut), false},
+		"nothing to move":    {with(v1alpha1.ConditionMovable, metav1.ConditionFalse, v1alpha1.ReasonRecreateStrategy), false},
+		"misplaced for good": {with(v1alpha1.ConditionReady, metav1.ConditionTrue, v1alpha1.ReasonMisplaced), true},
+		"degraded":           {with(v1alpha1.ConditionDegraded, metav1.ConditionTrue, ""), true},
+		"not steering":       {with(v1alpha1.ConditionSteering, metav1.ConditionFalse, ""), true},
+		"short of pods":      {func(s *v1alpha1.Spread) { s.Status.ReadyReplicas-- }, true},
+		"not seen yet":       {func(s *v1alpha1.Spread) { s.Generation++ }, true},
+	} {
+		// A problem below shows the whole tree.
+		web := spread("web")
+		test.change(web)
+		trees := newForest(live.Snapshot{Spreads: []*v1alpha1.Spread{web}, Balancers: []*v1alpha1.Balancer{balancer("outer", "web")}}, selection{})
+		if shown := newView(trees, true).shown; (len(shown) == 1) != test.want {
+			t.Errorf("%s: %v are shown", name, shown)
+		}
 	}
 }
 
