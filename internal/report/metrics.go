@@ -22,7 +22,7 @@ var (
 		Buckets: metrics.ExponentialBuckets(1, 2, 12),
 	})
 
-	targetReplicas   = gauge("balancer_target_replicas", "A target's replicas, by state. Only desired and ready are exported at 0.", "target", "state")
+	targetReplicas   = gauge("balancer_target_replicas", "A target's replicas, by state. Only desired and ready are exported at 0.", "target", "pool", "zone", "state")
 	desiredReplicas  = gauge("balancer_desired_replicas", "The replicas that a Balancer or Spread divides.")
 	readyReplicas    = gauge("balancer_ready_replicas", "The Ready pods of a Balancer or Spread.")
 	unplacedReplicas = gauge("balancer_unplaced_replicas", "The replicas for which no working target has room.")
@@ -87,12 +87,16 @@ func collect(samples chan<- metrics.Metric, kind string, name cache.ObjectName, 
 	emit(desiredReplicas, summary.DesiredReplicas)
 	emit(readyReplicas, summary.ReadyReplicas)
 	emit(unplacedReplicas, summary.UnplacedReplicas)
-	for _, t := range summary.Targets {
-		emit(targetReplicas, t.DesiredReplicas, t.Name, "desired")
-		emit(targetReplicas, t.ReadyReplicas, t.Name, "ready")
+	for i, t := range summary.Targets {
+		var place Place
+		if i < len(summary.Places) {
+			place = summary.Places[i]
+		}
+		emit(targetReplicas, t.DesiredReplicas, t.Name, place.Pool, place.Zone, "desired")
+		emit(targetReplicas, t.ReadyReplicas, t.Name, place.Pool, place.Zone, "ready")
 		emitIfAny := func(state string, value int32) {
 			if value > 0 {
-				emit(targetReplicas, value, t.Name, state)
+				emit(targetReplicas, value, t.Name, place.Pool, place.Zone, state)
 			}
 		}
 		emitIfAny("starting", t.StartingReplicas)

@@ -19,10 +19,15 @@ type Summary struct {
 	DesiredReplicas, ReadyReplicas, UnplacedReplicas int32
 	Targets                                          []v1alpha1.TargetStatus
 	Conditions                                       []metav1.Condition
+	// Places has an entry for each of a Spread's Targets, and none for a Balancer's.
+	Places []Place
 	// Warnings are the types of the Conditions that need a user's attention. Each makes an Event
 	// when it changes.
 	Warnings []string
 }
+
+// Place is a target's pool, and its value of the pool's spreadBy label.
+type Place struct{ Pool, Zone string }
 
 func (s *Summary) ready() bool {
 	return meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady)

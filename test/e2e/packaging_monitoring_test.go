@@ -56,7 +56,7 @@ func TestPackagingQueriesFindData(t *testing.T) {
 	s.apply(autoscalerOnSpread)
 	s.waitRegistered()
 	s.kubectl("scale", "deployment/api", "--replicas=1")
-	prometheus.waitData(fmt.Sprintf(`balancer_target_replicas{kind="Spread", namespace=%q, balancer="api", target="zone.zone-a", state="desired"} == 1`, s.namespace))
+	prometheus.waitData(fmt.Sprintf(`balancer_target_replicas{kind="Spread", namespace=%q, balancer="api", target="zone.zone-a", pool="zone", zone="zone-a", state="desired"} == 1`, s.namespace))
 	prometheus.waitData(`balancer_autoscaler_on_spread{balancer="web", autoscaler="keda-hpa-web"} == 1`)
 
 	var dashboard struct {
@@ -80,7 +80,7 @@ func TestPackagingQueriesFindData(t *testing.T) {
 	if len(queries) == 0 || len(rules) == 0 || len(selectors) < len(rules) {
 		t.Fatalf("found %d queries, and %d selectors in %d rules", len(queries), len(selectors), len(rules))
 	}
-	variables := strings.NewReplacer("$job", "balancer-manager", "$namespace", s.namespace, "$balancer", "web", "$__rate_interval", "10m")
+	variables := strings.NewReplacer("$job", "balancer-manager", "$namespace", s.namespace, "$balancer", "web|api", "$__rate_interval", "10m")
 	for _, query := range append(queries, selectors...) {
 		prometheus.waitData(variables.Replace(query))
 	}

@@ -46,6 +46,7 @@ func summarize(_ *v1alpha1.Spread, status v1alpha1.SpreadStatus) report.Summary 
 	}
 	for _, target := range status.Targets {
 		summary.Targets = append(summary.Targets, target.TargetStatus)
+		summary.Places = append(summary.Places, report.Place{Pool: target.Pool, Zone: target.Value})
 	}
 	for _, kind := range []string{v1alpha1.ConditionStalled, v1alpha1.ConditionContested} {
 		if meta.IsStatusConditionTrue(status.Conditions, kind) {
