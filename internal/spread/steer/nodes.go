@@ -1,6 +1,8 @@
 package steer
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -56,6 +58,11 @@ func (f Fit) Tolerates(node *corev1.Node) bool {
 	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, f.tolerations, repels, true)
 	return !repelled
+}
+
+// Exclusive reports whether only one node can mount a claim.
+func Exclusive(claim *corev1.PersistentVolumeClaim) bool {
+	return !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 }
 
 // The annotations by which an application asks that a pod not be disrupted.

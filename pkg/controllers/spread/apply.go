@@ -158,9 +158,9 @@ func (c *controller) createPod(ctx context.Context, v *view, set *appsv1.Replica
 	pod.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: v1alpha1.DeploymentAPIVersion, Kind: v1alpha1.DeploymentKind, Name: v.deployment.Name, UID: v.deployment.UID, Controller: new(true),
 	}}
-	if _, stated := pod.Annotations[safeToEvict]; !stated {
+	if _, stated := pod.Annotations[steer.SafeToEvict]; !stated {
 		// The cluster autoscaler would keep a node for a pod with such an owner.
-		pod.Annotations[safeToEvict] = "true"
+		pod.Annotations[steer.SafeToEvict] = "true"
 	}
 	created, err := c.kube.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{FieldManager: controllerName})
 	if err == nil {
@@ -178,8 +178,8 @@ func (c *controller) handOver(ctx context.Context, v *view, set *appsv1.ReplicaS
 	}
 	pod := v.objects[action.Pod.Name]
 	changes := map[string]any{"ownerReferences": []metav1.OwnerReference{referenceTo(set)}, "labels": map[string]any{v1alpha1.ExtraLabel: nil}}
-	if _, stated := set.Spec.Template.Annotations[safeToEvict]; !stated && pod.Annotations[safeToEvict] == "true" {
-		changes["annotations"] = map[string]any{safeToEvict: nil}
+	if _, stated := set.Spec.Template.Annotations[steer.SafeToEvict]; !stated && pod.Annotations[safeToEvict] == "true" {
+		changes["annotations"] = map[string]any{steer.SafeToEvict: nil}
 	}
 	return c.patchPod(ctx, pod, changes)
 }

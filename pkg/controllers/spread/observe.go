@@ -21,7 +21,6 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// The annotations by which an application asks that a pod be left alone.
 // podAnnotations are all that the controller reads of a pod's annotations.
 var podAnnotations = []string{
 	v1alpha1.SteeringAnnotation, v1alpha1.EvacuationsAnnotation, v1alpha1.DeletionCostAnnotation, corev1.PodDeletionCost, steer.DoNotDisrupt, steer.SafeToEvict,

@@ -2,13 +2,14 @@ package spread
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/balancermanager/balancer-manager/internal/spread/steer"
 )
 
 // volumes knows where claims can be mounted. It watches them from when a workload first has one.
@@ -60,7 +61,7 @@ func (v *volumes) mountsOf(namespace string, pod *corev1.PodSpec) (m mounts) {
 			m.unknown = name
 			continue
 		}
-		if !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany) {
+		if steer.Exclusive(claim) {
 			m.exclusive = name
 		}
 		switch volume := cached(v.volumes, cache.NewObjectName("", claim.Spec.VolumeName)); {
