@@ -24,7 +24,7 @@ func balancerSubject(object *unstructured.Unstructured) (*subject, error) {
 	// The selector has no say in the split, and a long one would be validated again for each total.
 	balancer.Spec.Selector = metav1.LabelSelector{MatchLabels: map[string]string{"checked": "true"}}
 	s := &subject{
-		kind: v1alpha1.BalancerKind, namespace: balancer.Namespace, name: balancer.Name, fallsBack: balancer.Spec.Policy.Fallback != nil,
+		object: balancer, kind: v1alpha1.BalancerKind, namespace: balancer.Namespace, name: balancer.Name, fallsBack: balancer.Spec.Policy.Fallback != nil,
 		scaled: live.RefTo(v1alpha1.BalancerKind, balancer), replicas: balancer.Spec.Replicas,
 		preview: func(totals []int32, failed []bool) ([]split, error) { return previewBalancer(balancer, totals, failed) },
 	}

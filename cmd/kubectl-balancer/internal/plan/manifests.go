@@ -9,14 +9,17 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/cli-runtime/pkg/resource"
 	"sigs.k8s.io/json"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/plan/changes"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -34,6 +37,9 @@ type manifests struct {
 	seen   sets.Set[live.Ref]
 	others sets.Set[string]
 	sizes  map[live.Ref]size
+	// deployments is filled only if keepsDeployments is set.
+	keepsDeployments bool
+	deployments      []*appsv1.Deployment
 }
 
 // size is an object's replicas, or why they are not known.
@@ -68,9 +74,12 @@ func (m *manifests) replicasOf(workload live.Ref) (int64, error) {
 }
 
 // readManifests finds the Balancers and Spreads in the input, and checks them.
-func readManifests(paths []string, stdin io.Reader, namespace string, values topologyValues) (*manifests, error) {
-	m := &manifests{namespace: namespace, values: values, seen: sets.New[live.Ref](), others: sets.New[string](), sizes: map[live.Ref]size{}}
-	switch err := read(paths, stdin, m.add); {
+func (o *options) readManifests(stdin io.Reader, namespace string) (*manifests, error) {
+	if len(o.paths) == 0 {
+		return nil, errors.New("name the input with -f FILE, or -f - for standard input")
+	}
+	m := &manifests{namespace: namespace, values: o.values, keepsDeployments: o.live, seen: sets.New[live.Ref](), others: sets.New[string](), sizes: map[live.Ref]size{}}
+	switch err := read(o.paths, stdin, m.add); {
 	case err != nil:
 		return nil, err
 	case len(m.sizes) == 0:
@@ -91,7 +100,7 @@ func (m *manifests) add(info *resource.Info) error {
 	m.sizes[ref] = sizeOf(object)
 	if !meantForUs(object) {
 		m.others.Insert(object.GetKind() + " (" + object.GetAPIVersion() + ")")
-		return nil
+		return m.keepDeployment(object, info.Source)
 	}
 	s, err := newSubject(object, m.values)
 	if err == nil && m.seen.Has(ref) {
@@ -105,9 +114,37 @@ func (m *manifests) add(info *resource.Info) error {
 	return nil
 }
 
+func (m *manifests) keepDeployment(object *unstructured.Unstructured, source string) error {
+	if !m.keepsDeployments || object.GetAPIVersion() != v1alpha1.DeploymentAPIVersion || object.GetKind() != v1alpha1.DeploymentKind {
+		return nil
+	}
+	deployment := &appsv1.Deployment{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, deployment); err != nil {
+		return fmt.Errorf("%s: Deployment %.253q: %w", source, object.GetName(), shorten(err))
+	}
+	m.deployments = append(m.deployments, deployment)
+	return nil
+}
+
+// files returns the objects by kind.
+func (m *manifests) files() *changes.Files {
+	files := &changes.Files{Deployments: m.deployments}
+	for _, s := range m.subjects {
+		switch object := s.object.(type) {
+		case *v1alpha1.Spread:
+			files.Spreads = append(files.Spreads, object)
+		case *v1alpha1.SpreadPolicy:
+			files.Policies = append(files.Policies, object)
+		case *v1alpha1.Balancer:
+			files.Balancers = append(files.Balancers, object)
+		}
+	}
+	return files
+}
+
 // meantForUs also holds for an object with a misspelt kind or apiVersion, so that it is not skipped.
 func meantForUs(object *unstructured.Unstructured) bool {
-	return strings.HasPrefix(object.GetAPIVersion(), v1alpha1.GroupName) ||
+	return strings.HasPrefix(object.GetAPIVersion(), v1alpha1.GroupName) && object.GetKind() != v1alpha1.EvacuationKind ||
 		strings.EqualFold(object.GetKind(), v1alpha1.BalancerKind) || strings.EqualFold(object.GetKind(), v1alpha1.SpreadKind)
 }
 

@@ -26,6 +26,9 @@ var (
 	spreadYAML string
 )
 
+const policyYAML = `{apiVersion: balancer.x-k8s.io/v1alpha1, kind: SpreadPolicy, metadata: {name: fleet}, spec: {namespaceSelector: {}, template: {
+  pools: [{name: base}, {name: spot}], policy: {policyName: proportional, proportions: {targetProportions: {base: 30, spot: 70}}}}}}`
+
 const balancerPlan = `Balancer default/web
 REPLICAS   a   b
 8          2   6
@@ -106,6 +109,11 @@ Spread default/web
 REPLICAS   on-demand   spot/east
 6          3           3
 Its totals are what Balancer default/top gives its target b, which has failed only if --fail names it.
+`},
+		"a policy, beside an Evacuation": {policyYAML + "\n---\n{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Evacuation, metadata: {name: east}}", "--replicas 10", `SpreadPolicy fleet
+REPLICAS   base   spot
+10         3      7
+This is for any one workload, but ties go differently for each. Use --live to see the real ones.
 `},
 		"nested": {balancerYAML + "---\n" + outer("top", "web"), "--replicas 16", `Balancer default/top
 REPLICAS   a   b
@@ -204,7 +212,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{edit("b: 3", "c: 3"), "", `targetProportions: Invalid value: "c"`},
 		{edit("\n      startupTimeoutSeconds: 60", " {}"), "", "startupTimeoutSeconds: Required"},
 		{edit("name: web\n", "name: Web\n"), "", "metadata.name"},
-		{edit("kind: Balancer", "kind: Balanser"), "", "kind must be Balancer or Spread"},
+		{edit("kind: Balancer", "kind: Balanser"), "", "kind must be Balancer, Spread or SpreadPolicy"},
 		{edit("x-k8s.io", "k8s.io"), "", `must be "balancer.x-k8s.io/v1alpha1"`},
 		{edit("kind: Balancer\n", ""), "", "'Kind' is missing"},
 		{edit("  selector", "\tselector"), "", "line 7"},
@@ -228,6 +236,8 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{balancerYAML, "--replicas 5..3", "smaller number"},
 		{balancerYAML, "--replicas 0..10000", "at most 10000 totals"},
 		{many.String(), "--replicas 1..10000", "the limit is 200000"},
+		{policyYAML, "", "use --replicas, or --live"},
+		{policyYAML, "--live --replicas 3", "[live replicas]"},
 		{balancerYAML, "-o wide", "must be json or yaml"},
 		{balancerYAML, "-f absent.yaml", "absent.yaml: no such file"},
 	} {

@@ -74,6 +74,9 @@ func (p *planner) ownTotal(s *subject) (int32, error) {
 	if s.replicas != nil {
 		return *s.replicas, nil
 	}
+	if len(s.workloads) == 0 {
+		return 0, fmt.Errorf("%v has no replicas of its own: use --replicas, or --live", s)
+	}
 	var total int64
 	for _, workload := range s.workloads {
 		replicas, err := p.replicasOf(live.Ref{Namespace: s.namespace, WorkloadID: workload.ID()})
@@ -88,7 +91,7 @@ func (p *planner) ownTotal(s *subject) (int32, error) {
 // plan adds the plan of a subject, and then of those that are its targets.
 func (p *planner) plan(s *subject, totals []int32, allFailed bool) (err error) {
 	delete(p.waiting, s.scaled)
-	if s.kind == v1alpha1.SpreadKind {
+	if s.kind != v1alpha1.BalancerKind {
 		if p.seats += min(int(slices.Max(totals)), spreadsplit.MaxSeats); p.seats > maxSeats {
 			return fmt.Errorf("the Spreads have more replicas than the limit of %d: plan fewer at once", maxSeats)
 		}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"path"
 	"slices"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/terminal"
@@ -37,7 +38,7 @@ type targetSplit struct {
 func (r *result) draw(page *terminal.Page) {
 	for _, plan := range r.Plans {
 		page.Paragraph()
-		page.Line(terminal.Bold.Textf("%s %s/%s", plan.Kind, plan.Namespace, plan.Name))
+		page.Line(terminal.Bold.Textf("%s %s", plan.Kind, path.Join(plan.Namespace, plan.Name)))
 		page.Table(plan.rows())
 		for _, note := range plan.Notes {
 			page.Line(terminal.Faint.Text(note))

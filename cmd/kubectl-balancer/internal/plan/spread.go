@@ -26,9 +26,31 @@ func spreadSubject(object *unstructured.Unstructured, values topologyValues) (*s
 		return nil, err
 	}
 	s := &subject{
-		kind: v1alpha1.SpreadKind, namespace: spread.Namespace, name: spread.Name, fallsBack: true,
+		object: spread, kind: v1alpha1.SpreadKind, namespace: spread.Namespace, name: spread.Name, fallsBack: true,
 		scaled: live.WorkloadOf(spread), workloads: []v1alpha1.WorkloadReference{v1alpha1.WorkloadReference(*workload)},
 	}
+	return s, s.addPools(spread, values)
+}
+
+// policySubject plans a policy's template, as for one workload.
+func policySubject(object *unstructured.Unstructured, values topologyValues) (*subject, error) {
+	policy := &v1alpha1.SpreadPolicy{}
+	if err := decodeStrictly(object, policy); err != nil {
+		return nil, err
+	}
+	policy.Namespace = ""
+	if err := joinMistakes(validation.ValidateSpreadPolicy(policy)); err != nil {
+		return nil, err
+	}
+	s := &subject{
+		object: policy, kind: v1alpha1.SpreadPolicyKind, name: policy.Name, fallsBack: true, scaled: live.RefTo(v1alpha1.SpreadPolicyKind, policy),
+		notes: []string{"This is for any one workload, but ties go differently for each. Use --live to see the real ones."},
+	}
+	return s, s.addPools(&v1alpha1.Spread{ObjectMeta: policy.ObjectMeta, Spec: policy.Spec.Template.SpecFor(v1alpha1.SpreadWorkloadReference{})}, values)
+}
+
+// addPools gives the subject the targets and the preview of a Spread.
+func (s *subject) addPools(spread *v1alpha1.Spread, values topologyValues) error {
 	found := map[string][]string{}
 	for i := range spread.Spec.Pools {
 		pool := &spread.Spec.Pools[i]
@@ -43,7 +65,7 @@ func spreadSubject(object *unstructured.Unstructured, values topologyValues) (*s
 	}
 	targets := spreadsplit.New(spread, found).Targets
 	if len(targets) > v1alpha1.MaxSpreadTargets {
-		return nil, fmt.Errorf("its pools and values make %d targets, and the limit is %d", len(targets), v1alpha1.MaxSpreadTargets)
+		return fmt.Errorf("its pools and values make %d targets, and the limit is %d", len(targets), v1alpha1.MaxSpreadTargets)
 	}
 	for _, target := range targets {
 		c := column{label: path.Join(target.Pool.Name, target.Value)}
@@ -56,7 +78,7 @@ func spreadSubject(object *unstructured.Unstructured, values topologyValues) (*s
 	s.preview = func(totals []int32, failed []bool) ([]split, error) {
 		return previewSpread(spread, found, totals, failed), nil
 	}
-	return s, nil
+	return nil
 }
 
 func previewSpread(spread *v1alpha1.Spread, found map[string][]string, totals []int32, failed []bool) []split {

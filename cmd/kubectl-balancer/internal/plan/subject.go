@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"path"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -9,9 +10,11 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// subject is a valid Balancer or Spread.
+// subject is a valid Balancer, Spread or SpreadPolicy.
 type subject struct {
 	kind, namespace, name string
+	// object is the Balancer, Spread or SpreadPolicy itself.
+	object any
 	// scaled is what an outer Balancer scales to set the total: the Balancer, or the Spread's workload.
 	scaled live.Ref
 	// Without an outer Balancer the total is replicas or, if that is nil, the sum of the workloads'.
@@ -35,7 +38,7 @@ type column struct {
 	scales live.Ref
 }
 
-func (s *subject) String() string { return s.kind + " " + s.namespace + "/" + s.name }
+func (s *subject) String() string { return s.kind + " " + path.Join(s.namespace, s.name) }
 
 func newSubject(object *unstructured.Unstructured, values topologyValues) (*subject, error) {
 	if want := v1alpha1.SchemeGroupVersion.String(); object.GetAPIVersion() != want {
@@ -46,6 +49,8 @@ func newSubject(object *unstructured.Unstructured, values topologyValues) (*subj
 		return balancerSubject(object)
 	case v1alpha1.SpreadKind:
 		return spreadSubject(object, values)
+	case v1alpha1.SpreadPolicyKind:
+		return policySubject(object, values)
 	}
-	return nil, fmt.Errorf("kind must be %s or %s", v1alpha1.BalancerKind, v1alpha1.SpreadKind)
+	return nil, fmt.Errorf("kind must be %s, %s or %s", v1alpha1.BalancerKind, v1alpha1.SpreadKind, v1alpha1.SpreadPolicyKind)
 }
