@@ -58,7 +58,7 @@ func scenarios() []scenario {
 		reshape: func(s *shape) { s.balancers, s.podsPerTarget = 10*s.balancers, s.podsPerTarget/2 }, growthAtStart: 1, steps: resizing,
 	}, {
 		name: "spreads", summary: "Spreads over three zones take the place of the Balancers",
-		reshape: func(s *shape) { s.spreads = true }, steps: []step{(*trial).adoptAtStart, (*trial).admitSingly, (*trial).stayIdle},
+		reshape: func(s *shape) { s.spreads = true }, steps: []step{(*trial).adoptAtStart, (*trial).admitSingly, (*trial).askThePlugin, (*trial).stayIdle},
 		withoutPeers: true, withoutFloor: true,
 	}}
 }
