@@ -178,7 +178,7 @@ func (c *controller) handOver(ctx context.Context, v *view, set *appsv1.ReplicaS
 	}
 	pod := v.objects[action.Pod.Name]
 	changes := map[string]any{"ownerReferences": []metav1.OwnerReference{referenceTo(set)}, "labels": map[string]any{v1alpha1.ExtraLabel: nil}}
-	if _, stated := set.Spec.Template.Annotations[steer.SafeToEvict]; !stated && pod.Annotations[safeToEvict] == "true" {
+	if _, stated := set.Spec.Template.Annotations[steer.SafeToEvict]; !stated && pod.Annotations[steer.SafeToEvict] == "true" {
 		changes["annotations"] = map[string]any{steer.SafeToEvict: nil}
 	}
 	return c.patchPod(ctx, pod, changes)
