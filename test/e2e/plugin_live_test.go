@@ -68,7 +68,7 @@ func TestPluginNamesWhatWouldHoldUpAChange(t *testing.T) {
 	recreated, protected := fixture.Deployment("recreated"), fixture.Deployment("protected")
 	recreated.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 	protected.Spec.Template.Annotations = map[string]string{"karpenter.sh/do-not-disrupt": "true"}
-	manifests, want := spreadManifest("absent", inZones(1)), split{}
+	manifests, want := spreadManifest("absent", inZones(1, 1)), split{}
 	toZone := func(zone string) string {
 		return fmt.Sprintf("pools: [{name: p, nodeSelector: {%s: %s}, tolerations: [{key: %s, value: %[2]s}]}]", corev1.LabelTopologyZone, zone, fixture.PrivateTaint)
 	}
