@@ -39,7 +39,13 @@ spec: {workloadRef: {name: a}, pools: [{name: one}, {name: two}]}`+deployment("a
 		}
 		return nil
 	})
-	kubectl(t, "delete", "--namespace="+namespace, "spread/a", "deployment/a")
+
+	// Once its own Spread is gone, a policy takes the workload.
+	apply(t, namespace, `{apiVersion: balancer.x-k8s.io/v1alpha1, kind: SpreadPolicy, metadata: {name: %[1]s},
+  spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, template: {pools: [{name: all}]}}}`, namespace)
+	kubectl(t, "delete", "--namespace="+namespace, "spread/a")
+	kubectl(t, "wait", "--namespace="+namespace, "spread/a.deployment", "--for=create", "--timeout="+harness.Patience.String())
+	kubectl(t, "delete", "--namespace="+namespace, "spreadpolicy/"+namespace, "deployment/a")
 }
 
 // runBalancerIn starts a program, and expects it to split a Balancer and to follow a change.
