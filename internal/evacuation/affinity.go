@@ -31,6 +31,35 @@ func PlacementOf(pod *corev1.PodSpec) Placement {
 	return p
 }
 
+// terms returns the alternatives that a pod's affinity leaves it.
+func (p Placement) terms() []corev1.NodeSelectorTerm {
+	if p.Affinity == nil {
+		return []corev1.NodeSelectorTerm{{}}
+	}
+	// In an affinity, an empty term matches no node.
+	return slices.DeleteFunc(slices.Clone(p.Affinity.NodeSelectorTerms), func(term corev1.NodeSelectorTerm) bool {
+		return len(term.MatchExpressions)+len(term.MatchFields) == 0 || !p.allows(term)
+	})
+}
+
+// allows reports whether a node can meet the node selector, a term and more requirements at once.
+func (p Placement) allows(term corev1.NodeSelectorTerm, more ...corev1.NodeSelectorRequirement) bool {
+	requirements := slices.Concat(term.MatchExpressions, more)
+	for key, value := range p.NodeSelector {
+		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+	}
+	return possible(requirements)
+}
+
+// Around returns the part of the set in which an autoscaler might add a node for a pod. Other
+// Evacuations come and go without changing anything for that pod.
+func (s Set) Around(p Placement) Set {
+	return Set{}.With(slices.DeleteFunc(slices.Clone(s.groups), func(selector labels.Selector) bool {
+		inside, _ := requirementsOf(selector)
+		return !slices.ContainsFunc(p.terms(), func(term corev1.NodeSelectorTerm) bool { return p.allows(term, inside...) })
+	})...)
+}
+
 // Confines reports whether every node that a pod could ever use is in the set.
 func (s Set) Confines(p Placement) bool {
 	_, confined := s.termsOutside(p)
@@ -69,32 +98,19 @@ func (s Set) termsOutside(p Placement) (_ []corev1.NodeSelectorTerm, confined bo
 	if len(s.groups) == 0 {
 		return nil, false
 	}
-	var selected []corev1.NodeSelectorRequirement
-	for key, value := range p.NodeSelector {
-		selected = append(selected, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
-	}
-	allows := func(term corev1.NodeSelectorTerm, more ...corev1.NodeSelectorRequirement) bool {
-		return possible(slices.Concat(selected, term.MatchExpressions, more))
-	}
-	terms, changed := []corev1.NodeSelectorTerm{{}}, false
-	if p.Affinity != nil {
-		// In an affinity, an empty term matches no node.
-		terms = slices.DeleteFunc(slices.Clone(p.Affinity.NodeSelectorTerms), func(term corev1.NodeSelectorTerm) bool {
-			return len(term.MatchExpressions)+len(term.MatchFields) == 0 || !allows(term)
-		})
-	}
+	terms, changed := p.terms(), false
 	for _, selector := range s.groups {
 		inside, outside := requirementsOf(selector)
 		var kept, impossible []corev1.NodeSelectorTerm
 		for _, term := range terms {
-			if !allows(term, inside...) {
+			if !p.allows(term, inside...) {
 				kept = append(kept, term)
 				continue
 			}
 			changed = true
 			for _, way := range outside {
 				narrowed := corev1.NodeSelectorTerm{MatchExpressions: append(slices.Clone(term.MatchExpressions), way), MatchFields: term.MatchFields}
-				if allows(narrowed) {
+				if p.allows(narrowed) {
 					kept = append(kept, narrowed)
 				} else {
 					impossible = append(impossible, narrowed)

@@ -118,6 +118,7 @@ func TestOutlook(t *testing.T) {
 		{"zone=a", "zone", "a", Closed},
 		{"zone=c", "zone", "c", Closed},
 		{"zone=a", "zone", "b", Open},
+		{"zone=a", "zone", "c", Open},
 		{"zone=a", "pool", "spot", Open},
 		{"zone=a", "group", "one", Closed},
 		{"zone=a", "group", "three", Unknown},

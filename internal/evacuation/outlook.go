@@ -20,8 +20,8 @@ const (
 // OutlookOf judges a placement by what it asks for and, if that leaves a way out, by the nodes that
 // it matches: a node group is often in one zone without its pods saying so.
 func (s Set) OutlookOf(p Placement, nodes []*corev1.Node) Outlook {
-	switch {
-	case len(s.groups) == 0:
+	switch s = s.Around(p); {
+	case s.Empty():
 		return Open
 	case s.Confines(p):
 		return Closed
@@ -32,7 +32,7 @@ func (s Set) OutlookOf(p Placement, nodes []*corev1.Node) Outlook {
 	for _, node := range nodes {
 		// Like the scheduler, take a selector that does not parse as no match.
 		if matches, _ := affinity.Match(node); matches {
-			if !anyMatches(s.groups, node) {
+			if !s.Covers(node) {
 				return Open
 			}
 			outlook = Closed

@@ -211,7 +211,8 @@ func TestPluginEvacuates(t *testing.T) {
 		t.Errorf("after evacuating twice, the taints are %v", got)
 	}
 
-	s.pluginExits(0, evacuate+" --undo", "Removed the taint")
+	s.pluginExits(0, evacuate+" --undo", "Deleted Evacuation", "Removed the taint")
+	s.waitTainted(zone, false)
 	if got := taints(); !slices.Equal(got, before) {
 		t.Errorf("--undo left the taints %v", got)
 	}

@@ -139,7 +139,7 @@ func steerWithin(set *appsv1.ReplicaSet, pod *corev1.Pod, l *layout, seat seatin
 	if err != nil {
 		return nil, err
 	}
-	l.evacuated.Avoid(steered)
+	l.avoidanceAt(seat.Target).Avoid(steered)
 	return steered, checkSelected(set, steered.Labels)
 }
 

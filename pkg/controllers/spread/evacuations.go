@@ -14,12 +14,31 @@ func (c *controller) evacuationsChanged(before, after evacuation.Set) {
 	}
 }
 
-// closed reports whether Evacuations cover every node that a target's pods could ever use, or for
-// a nil target, the template's. Any other target may still be tried: its pods avoid those nodes.
-func (s surveyor) closed(target *split.Target) bool {
+// avoidance is what the Evacuations mean for the pods of one target.
+type avoidance struct {
+	// Set has the nodes that they must keep away from.
+	evacuation.Set
+	// closed is set if those are all that they could ever use. Any other target may still be tried.
+	closed bool
+}
+
+// avoidanceOf takes a nil target for the pods that may run anywhere.
+func (s surveyor) avoidanceOf(target *split.Target) avoidance {
+	if s.evacuated.Empty() {
+		return avoidance{}
+	}
 	placement := evacuation.PlacementOf(s.pod)
 	if target != nil {
 		placement.NodeSelector = steer.NodeSelector(placement.NodeSelector, target)
 	}
-	return s.evacuated.Confines(placement)
+	around := s.evacuated.Around(placement)
+	return avoidance{around, around.Confines(placement)}
+}
+
+// avoidanceAt takes a negative index for the pods that may run anywhere.
+func (l *layout) avoidanceAt(index int) avoidance {
+	if index < 0 {
+		return l.anywhere
+	}
+	return l.sites[index].avoidance
 }

@@ -28,9 +28,8 @@ type layout struct {
 	// sites and digests are in the order of the targets.
 	sites   []site
 	digests []string
-	// evacuated are the nodes that its pods avoid, and closed is set if those are all that they could use.
-	evacuated evacuation.Set
-	closed    bool
+	// anywhere is for the pods that are in no target.
+	anywhere avoidance
 	// warning is set if a pool is not spread as asked.
 	warning *metav1.Condition
 }
@@ -41,9 +40,8 @@ type site struct {
 	// those can mount their volumes.
 	hasNodes, mountable bool
 	// open names one of those that is up, and whose taints its pods tolerate.
-	open string
-	// closed is set if it can have no node but those that are evacuated.
-	closed bool
+	open      string
+	avoidance avoidance
 }
 
 // surveyor looks at the nodes for the pods of one template.
@@ -56,7 +54,7 @@ type surveyor struct {
 
 // layOut finds a Spread's targets. Remembered has the values that pools keep without an open node.
 func (s surveyor) layOut(spread *v1alpha1.Spread, remembered func(target split.Target, hasNodes bool) bool, before []v1alpha1.SpreadTargetStatus) *layout {
-	l := &layout{spread: spread, pod: s.pod, evacuated: s.evacuated, closed: s.closed(nil)}
+	l := &layout{spread: spread, pod: s.pod, anywhere: s.avoidanceOf(nil)}
 	found, room := map[string][]string{}, v1alpha1.MaxSpreadTargets
 	for i := range spread.Spec.Pools {
 		pool := &spread.Spec.Pools[i]
@@ -108,7 +106,7 @@ func (s surveyor) discover(l *layout, pool *v1alpha1.Pool, values []string, room
 }
 
 func (s surveyor) survey(target *split.Target) (found site) {
-	found.closed = s.closed(target)
+	found.avoidance = s.avoidanceOf(target)
 	candidates := s.nodesBy("")[""]
 	if target.Value != "" {
 		candidates = s.nodesBy(target.Pool.SpreadBy)[target.Value]

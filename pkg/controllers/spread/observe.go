@@ -48,7 +48,7 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	in := &v.input
 	in.Now, in.Replicas, in.Strategy, in.Fallback = v.clock.Now, w.replicas(), spread.Spec.Strategy, fallbackOf(spread)
 	v.layout = c.layoutOf(s, spread, v)
-	in.Split, in.Closed = v.layout.split, v.layout.closed
+	in.Split, in.Closed = v.layout.split, v.layout.anywhere.closed
 	if len(w.sets) > 0 {
 		in.MinReady = time.Duration(w.sets[0].Spec.MinReadySeconds) * time.Second
 	}
@@ -198,7 +198,7 @@ func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, 
 	if digest := pod.Annotations[v1alpha1.SteeringAnnotation]; p.Steered && digest != steer.Unpinned {
 		p.Outdated = p.Target < 0 || digest != l.digests[p.Target]
 	}
-	p.Outdated = p.Outdated || p.Steered && pod.Annotations[v1alpha1.EvacuationsAnnotation] != l.evacuated.Digest()
+	p.Outdated = p.Outdated || p.Steered && pod.Annotations[v1alpha1.EvacuationsAnnotation] != l.avoidanceAt(p.Target).Digest()
 	if p.Node == "" && !p.Steered {
 		p.Target = seating.Anywhere
 	} else if p.Node != "" {
@@ -257,7 +257,7 @@ func (v *view) addTargets(s *state) {
 		name := v.layout.split.Targets[i].Name
 		_, refused := s.refusals[write{seating.Create, name}]
 		v.input.Targets = append(v.input.Targets, seating.Target{
-			HasNodes: site.hasNodes, Open: site.open != "", Closed: site.closed, Refused: refused, Previous: s.previous(name),
+			HasNodes: site.hasNodes, Open: site.open != "", Closed: site.avoidance.closed, Refused: refused, Previous: s.previous(name),
 			Barred: v.template().NodeName != "" || v.mounts.unknown != "" || len(v.mounts.selectors) > 0 && !site.mountable || mounted && mountedIn != i,
 		})
 	}

@@ -1,167 +1,73 @@
 package evacuate
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
 
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
-	"github.com/balancermanager/balancer-manager/internal/plan"
-	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/room"
+	"github.com/balancermanager/balancer-manager/internal/evacuation"
+	"github.com/balancermanager/balancer-manager/internal/evacuation/cover"
 )
 
-// claim is a Balancer's hold on a workload.
-type claim struct {
-	balancer *v1alpha1.Balancer
-	target   string
-}
-
-// claims maps each workload to the Balancer that scales it.
-type claims map[live.Ref]claim
-
-func newClaims(balancers []*v1alpha1.Balancer) claims {
-	c := claims{}
-	for _, balancer := range balancers {
-		for _, target := range balancer.Spec.Targets {
-			ref := live.Ref{Namespace: balancer.Namespace, WorkloadID: target.ScaleTargetRef.ID()}
-			if other, taken := c[ref]; !taken || balancer.CreationTimestamp.Before(&other.balancer.CreationTimestamp) {
-				c[ref] = claim{balancer, target.Name}
-			}
+// survey reads the cluster, and fills in a report of what leaving the nodes would mean.
+func (c *clients) survey(ctx context.Context, r *report, nodes nodeSelection, evacuated evacuation.Set, warnings io.Writer) (source *live.Source, _ error) {
+	cluster := cover.Cluster{Selected: sets.New(nodes.selected...), Leaving: nodes.leaving}
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		var snapshot live.Snapshot
+		source, snapshot, err = live.Open(ctx, c.dynamic, metav1.NamespaceAll, warnings)
+		cluster.Spreads, cluster.Balancers = snapshot.Spreads, snapshot.Balancers
+		return err
+	})
+	group.Go(func() error {
+		pods, err := c.core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return fmt.Errorf("listing pods: %w", err)
 		}
+		cluster.Pods = pointersTo(pods.Items)
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
-	return c
+	t := &templates{clients: c, byKind: map[schema.GroupKind]map[cache.ObjectName]map[string]any{}}
+	r.Balancers, r.Uncovered = assess(cluster, nodes, evacuated, func(w cover.Workload) *corev1.Pod { return t.newPod(ctx, w) })
+	return source, t.err
 }
 
-// exposure counts the pods on the nodes, by Balancer and target.
-type exposure map[*v1alpha1.Balancer]map[string]int64
-
-func (e exposure) add(c claim, pods int64) {
-	if e[c.balancer] == nil {
-		e[c.balancer] = map[string]int64{}
+// assess says which Spreads and Balancers can cover their pods, and what else runs on the nodes.
+func assess(cluster cover.Cluster, nodes nodeSelection, evacuated evacuation.Set, newPod func(cover.Workload) *corev1.Pod) (covers []coverage, gaps []gap) {
+	f := &forecaster{
+		nodes: nodes.all, evacuated: evacuated, room: room.New(nodes.refuges, cluster.Pods), newPod: newPod, prospects: map[*cover.Dependent]prospect{},
 	}
-	e[c.balancer][c.target] += pods
-}
-
-func (e exposure) pods(balancer *v1alpha1.Balancer) (total int64) {
-	for _, pods := range e[balancer] {
-		total += pods
-	}
-	return total
-}
-
-// assess says which Balancers and Spreads can cover the pods, and what else runs there.
-func assess(residents []lineage, snapshot live.Snapshot, nodes nodeSelection) (covers []cover, uncovered []gap) {
-	balancers, spreads, spreadPods := snapshot.Balancers, spreadsByWorkload(snapshot.Spreads), map[*v1alpha1.Spread]int64{}
-	held, exposed, unmanaged := newClaims(balancers), exposure{}, map[workload]int64{}
-	for _, line := range residents {
-		i := slices.IndexFunc(line, func(w workload) bool { return held[w.Ref].balancer != nil || spreads[w.Ref] != nil })
-		if i < 0 {
-			unmanaged[line[len(line)-1]]++
+	covers, gaps = []coverage{}, []gap{}
+	for _, d := range cover.Assess(cluster, f.forecast) {
+		subject := subject{Kind: d.Kind, Namespace: d.Namespace, Name: d.Name, Pods: d.PodsThere()}
+		if d.Obstacle != "" {
+			gaps = append(gaps, gap{subject: subject, Reason: d.Obstacle, fails: d.Managed()})
 			continue
 		}
-		// A workload may have both. What its Spread cannot cover then falls to its Balancer.
-		if spread, c := spreads[line[i].Ref], held[line[i].Ref]; c.balancer == nil || spread != nil && forecastSpread(spread, nodes) == "" {
-			spreadPods[spread]++
-		} else {
-			exposed.add(c, 1)
-		}
+		covers = append(covers, coverage{
+			subject: subject, ReadyElsewhere: d.ReadyElsewhere, Wanted: d.Wanted(),
+			NeedNodes: f.prospects[d].withoutRoom, RoomUnknown: f.prospects[d].unchecked,
+		})
 	}
-
-	// What a Balancer cannot cover falls to the one above it. The bound is for cycles.
-	for range balancers {
-		escalated := false
-		for _, balancer := range balancers {
-			if outer, nested := held[live.RefTo(v1alpha1.BalancerKind, balancer)]; nested && exposed[balancer] != nil {
-				if obstacle := forecast(balancer, exposed); obstacle != "" && outer.balancer.Spec.Policy.Fallback != nil {
-					exposed.add(outer, exposed.pods(balancer))
-					delete(exposed, balancer)
-					escalated = true
-				}
-			}
-		}
-		if !escalated {
-			break
-		}
-	}
-
-	covers, uncovered = []cover{}, []gap{}
-	add := func(kind string, object metav1.Object, pods int64, obstacle string) {
-		if obstacle == "" {
-			covers = append(covers, cover{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Pods: pods})
-		} else {
-			uncovered = append(uncovered, gap{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Pods: pods, Reason: obstacle, fails: true})
-		}
-	}
-	for _, spread := range snapshot.Spreads {
-		if pods := spreadPods[spread]; pods > 0 {
-			add(v1alpha1.SpreadKind, spread, pods, forecastSpread(spread, nodes))
-		}
-	}
-	for _, balancer := range balancers {
-		if exposed[balancer] != nil {
-			add(v1alpha1.BalancerKind, balancer, exposed.pods(balancer), forecast(balancer, exposed))
-		}
-	}
-	for _, w := range slices.SortedFunc(maps.Keys(unmanaged), func(a, b workload) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.kind, b.kind))
-	}) {
-		uncovered = append(uncovered, gap{Kind: w.kind, Namespace: w.Namespace, Name: w.Name, Pods: unmanaged[w], Reason: "It has no Spread or Balancer."})
-	}
-	return covers, uncovered
+	return covers, gaps
 }
 
-// forecast says what keeps a Balancer from covering its pods on the nodes, if anything does.
-func forecast(balancer *v1alpha1.Balancer, exposed exposure) (obstacle string) {
-	switch {
-	case balancer.DeletionTimestamp != nil:
-		return "It is being deleted."
-	case balancer.Spec.Suspend:
-		return "It is suspended."
-	case balancer.Spec.Policy.Fallback == nil:
-		return "It has no policy.fallback."
+func pointersTo[T any](items []T) []*T {
+	pointers := make([]*T, len(items))
+	for i := range items {
+		pointers[i] = &items[i]
 	}
-	// Targets that have failed already take no stand-ins, and need some themselves.
-	working := map[string]int64{}
-	for _, target := range balancer.Status.Targets {
-		if target.History.Fault != nil || target.History.UnavailableSince != nil || exposed[balancer][target.Name] > 0 {
-			working[target.Name] = int64(target.ReadyReplicas) + int64(target.StartingReplicas)
-		}
-	}
-	var failed []string
-	for _, target := range balancer.Spec.Targets {
-		if _, reported := working[target.Name]; reported || exposed[balancer][target.Name] > 0 {
-			failed = append(failed, target.Name)
-		}
-	}
-	replicas := ptr.Deref(balancer.Spec.Replicas, balancer.Status.Replicas)
-	split, err := plan.Preview(balancer, replicas, failed)
-	if err != nil {
-		return "Its spec is invalid: " + err.Error()
-	}
-
-	var needed, room int64
-	for _, target := range split.Targets {
-		room += target.StandIns
-		if target.Failed {
-			pods, reported := working[target.Name]
-			if !reported {
-				pods = target.Share
-			}
-			needed += max(0, target.Share-max(0, pods-exposed[balancer][target.Name]))
-		}
-	}
-	if room < needed {
-		return fmt.Sprintf("Its other targets have room for %d of %d stand-ins.", room, needed)
-	}
-	if strategy := balancer.Spec.Strategy; strategy != nil {
-		surge := v1alpha1.Amount(strategy.MaxSurge, int64(replicas), int64(replicas), true)
-		if leaving := min(needed, exposed.pods(balancer)); surge < leaving {
-			return fmt.Sprintf("Its maxSurge allows %d of %d stand-ins at once.", surge, leaving)
-		}
-	}
-	return ""
+	return pointers
 }

@@ -2,20 +2,20 @@ package evacuate
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
+	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/evacuation"
+	"github.com/balancermanager/balancer-manager/internal/nodes"
 )
 
 const (
@@ -25,76 +25,55 @@ const (
 
 // nodeSelection is the outcome of a selector.
 type nodeSelection struct {
+	all      []*corev1.Node
 	selected []string
-	// tainted are those of the selected that are being evacuated already.
-	tainted []string
 	// leaving also holds the nodes that were being evacuated already.
 	leaving sets.Set[string]
-	// leavingLabels has the labels of those, and refuges the labels of the other nodes that take new pods.
-	leavingLabels, refuges []labels.Set
+	// refuges are the other nodes that are up.
+	refuges []*corev1.Node
 }
 
-func selectNodes(nodes []corev1.Node, selector labels.Selector) nodeSelection {
-	s := nodeSelection{tainted: []string{}, leaving: sets.New[string]()}
-	for i := range nodes {
-		switch node := &nodes[i]; {
+func selectNodes(all []*corev1.Node, selector labels.Selector, evacuated evacuation.Set) nodeSelection {
+	s, signals := nodeSelection{all: all, leaving: sets.New[string]()}, nodes.DefaultSignals()
+	for _, node := range all {
+		switch {
 		case selector.Matches(labels.Set(node.Labels)):
 			s.selected = append(s.selected, node.Name)
 			s.leaving.Insert(node.Name)
-			if hasTaint(node, v1alpha1.EvacuateTaint) {
-				s.tainted = append(s.tainted, node.Name)
-			}
-		case hasTaint(node, v1alpha1.EvacuateTaint):
+		case evacuated.Covers(node) || slices.ContainsFunc(node.Spec.Taints, evacuation.IsTaint):
 			s.leaving.Insert(node.Name)
-		case !node.Spec.Unschedulable && !hasTaint(node, controlPlaneTaint, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable):
-			s.refuges = append(s.refuges, node.Labels)
-		}
-		if s.leaving.Has(nodes[i].Name) {
-			s.leavingLabels = append(s.leavingLabels, nodes[i].Labels)
+		case nodes.StateOf(node, signals) == core.NodeUp:
+			s.refuges = append(s.refuges, node)
 		}
 	}
 	return s
 }
 
-func hasTaint(node *corev1.Node, keys ...string) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(keys, taint.Key) })
+// leavesWorkers reports whether a node is left that is not the control plane's.
+func (s nodeSelection) leavesWorkers() bool {
+	return slices.ContainsFunc(s.refuges, func(node *corev1.Node) bool {
+		return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == controlPlaneTaint })
+	})
 }
 
-// eachNode goes on after a failure, and returns the first.
-func eachNode(names []string, do func(i int, name string) error) error {
+// changeTaints gives each node that still exists the taints that change returns. It goes on after a failure.
+func (c *clients) changeTaints(ctx context.Context, names []string, change func(*corev1.Node) []corev1.Taint) error {
 	var group errgroup.Group
 	group.SetLimit(requestsInFlight)
-	for i, name := range names {
+	for _, name := range names {
 		group.Go(func() error {
-			if err := do(i, name); err != nil {
-				return fmt.Errorf("node %s: %w", name, err)
+			err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+				node, err := c.core.Nodes().Get(ctx, name, metav1.GetOptions{})
+				if err != nil {
+					return err
+				}
+				return evacuation.SetTaints(ctx, c.core.Nodes(), node, change(node))
+			})
+			if err != nil && !apierrors.IsNotFound(err) {
+				return fmt.Errorf("node %s: %w\nOther nodes may have been changed. Running the command again is safe", name, err)
 			}
 			return nil
 		})
 	}
 	return group.Wait()
-}
-
-// setTaint adds or removes the taint, and leaves the others as they are.
-func setTaint(ctx context.Context, nodes corev1client.NodeInterface, name string, wanted bool) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
-		if err != nil || hasTaint(node, v1alpha1.EvacuateTaint) == wanted {
-			return err
-		}
-		taints := slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == v1alpha1.EvacuateTaint })
-		if wanted {
-			taints = append(taints, corev1.Taint{Key: v1alpha1.EvacuateTaint, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.Now())})
-		}
-		// A patch replaces the whole list, so it must fail if the list has changed meanwhile.
-		patch, err := json.Marshal(map[string]any{
-			"metadata": map[string]any{"resourceVersion": node.ResourceVersion},
-			"spec":     map[string]any{"taints": taints},
-		})
-		if err != nil {
-			return err
-		}
-		_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-		return err
-	})
 }

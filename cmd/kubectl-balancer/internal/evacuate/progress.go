@@ -6,49 +6,44 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
-	"github.com/balancermanager/balancer-manager/internal/plan"
+	"github.com/balancermanager/balancer-manager/internal/evacuation/cover"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
 // coverer is what the progress of a Spread or a Balancer is read from.
 type coverer struct {
-	resourceVersion string
-	selector        *metav1.LabelSelector
-	conditions      []metav1.Condition
-	// wanted is asked anew, since an autoscaler may change the total meanwhile.
-	wanted func() (int64, error)
+	cover.Dependent
+	object   metav1.Object
+	selector *metav1.LabelSelector
+	// orphaned is set if its workloads have all been deleted.
+	orphaned bool
 }
 
 type covererName struct{ kind, namespace, name string }
 
-func coverersIn(snapshot live.Snapshot) map[covererName]coverer {
-	coverers := map[covererName]coverer{}
+func coverersIn(snapshot live.Snapshot) map[covererName]*coverer {
+	coverers := map[covererName]*coverer{}
 	for _, spread := range snapshot.Spreads {
-		coverers[covererName{v1alpha1.SpreadKind, spread.Namespace, spread.Name}] = coverer{
-			resourceVersion: spread.ResourceVersion, conditions: spread.Status.Conditions,
+		ready := meta.FindStatusCondition(spread.Status.Conditions, v1alpha1.ConditionReady)
+		coverers[covererName{v1alpha1.SpreadKind, spread.Namespace, spread.Name}] = &coverer{
+			Dependent: cover.Dependent{Spread: spread}, object: spread,
 			selector: metav1.SetAsLabelSelector(labels.Set{v1alpha1.SpreadLabel: split.LabelValue(spread.Name)}),
-			wanted:   func() (int64, error) { return int64(spread.Status.DesiredReplicas), nil },
+			orphaned: ready != nil && ready.Reason == v1alpha1.ReasonWorkloadNotFound,
 		}
 	}
 	for _, balancer := range snapshot.Balancers {
-		coverers[covererName{v1alpha1.BalancerKind, balancer.Namespace, balancer.Name}] = coverer{
-			resourceVersion: balancer.ResourceVersion, conditions: balancer.Status.Conditions, selector: &balancer.Spec.Selector,
-			wanted: func() (total int64, err error) {
-				preview, err := plan.Preview(balancer, ptr.Deref(balancer.Spec.Replicas, balancer.Status.Replicas), nil)
-				for _, target := range preview.Targets {
-					total += target.Share
-				}
-				return total, err
-			},
+		coverers[covererName{v1alpha1.BalancerKind, balancer.Namespace, balancer.Name}] = &coverer{
+			Dependent: cover.Dependent{Balancer: balancer}, object: balancer, selector: &balancer.Spec.Selector,
+			orphaned: len(balancer.Status.Targets) > 0 && !slices.ContainsFunc(balancer.Status.Targets, func(t v1alpha1.TargetStatus) bool {
+				return t.Reason != v1alpha1.TargetNotFound && t.Reason != v1alpha1.TargetDeleting
+			}),
 		}
 	}
 	return coverers
@@ -59,20 +54,24 @@ func coverersIn(snapshot live.Snapshot) map[covererName]coverer {
 // the taint.
 func (c *clients) update(ctx context.Context, r *report, snapshot live.Snapshot, leaving sets.Set[string]) error {
 	coverers := coverersIn(snapshot)
-	r.Balancers = slices.DeleteFunc(r.Balancers, func(c cover) bool {
-		_, exists := coverers[covererName{c.Kind, c.Namespace, c.Name}]
-		if !exists {
-			r.Uncovered = append(r.Uncovered, gap{Kind: c.Kind, Namespace: c.Namespace, Name: c.Name, Pods: c.Pods, Reason: "It has been deleted."})
+	r.Balancers = slices.DeleteFunc(r.Balancers, func(c coverage) bool {
+		switch by := coverers[covererName{c.Kind, c.Namespace, c.Name}]; {
+		case by == nil || by.object.GetDeletionTimestamp() != nil:
+			r.Uncovered = append(r.Uncovered, gap{subject: c.subject, Reason: "It has been deleted."})
+		case by.orphaned:
+			r.Uncovered = append(r.Uncovered, gap{subject: c.subject, Reason: "What it scales has been deleted."})
+		default:
+			return false
 		}
-		return !exists
+		return true
 	})
 	var group errgroup.Group
 	group.SetLimit(requestsInFlight)
 	for i := range r.Balancers {
-		cover := &r.Balancers[i]
+		row := &r.Balancers[i]
 		group.Go(func() error {
-			if err := c.recount(ctx, cover, coverers[covererName{cover.Kind, cover.Namespace, cover.Name}], leaving); err != nil {
-				return fmt.Errorf("counting the pods of %s %s/%s: %w", cover.Kind, cover.Namespace, cover.Name, err)
+			if err := c.recount(ctx, row, coverers[covererName{row.Kind, row.Namespace, row.Name}], leaving); err != nil {
+				return fmt.Errorf("counting the pods of %s %s/%s: %w", row.Kind, row.Namespace, row.Name, err)
 			}
 			return nil
 		})
@@ -80,33 +79,23 @@ func (c *clients) update(ctx context.Context, r *report, snapshot live.Snapshot,
 	return group.Wait()
 }
 
-func (c *clients) recount(ctx context.Context, cover *cover, by coverer, leaving sets.Set[string]) error {
-	if by.resourceVersion == cover.countedAt {
+func (c *clients) recount(ctx context.Context, row *coverage, by *coverer, leaving sets.Set[string]) error {
+	if by.object.GetResourceVersion() == row.countedAt {
 		return nil
 	}
-	wanted, err := by.wanted()
+	pods, err := c.core.Pods(row.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(by.selector)})
 	if err != nil {
 		return err
 	}
-	pods, err := c.core.Pods(cover.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(by.selector)})
-	if err != nil {
-		return err
-	}
-	cover.countedAt, cover.Wanted, cover.ReadyElsewhere, cover.Waiting = by.resourceVersion, wanted, 0, ""
+	// An autoscaler may have changed the total meanwhile.
+	row.countedAt, row.Wanted, row.ReadyElsewhere, row.Waiting = by.object.GetResourceVersion(), by.Wanted(), 0, ""
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; isReady(pod) && !leaving.Has(pod.Spec.NodeName) {
-			cover.ReadyElsewhere++
+		if pod := &pods.Items[i]; cover.IsReady(pod) && !leaving.Has(pod.Spec.NodeName) {
+			row.ReadyElsewhere++
 		}
 	}
-	ready := meta.FindStatusCondition(by.conditions, v1alpha1.ConditionReady)
-	if !cover.complete() && ready != nil && ready.Status != metav1.ConditionTrue {
-		cover.Waiting = ready.Message
+	if row.NeedNodes = min(row.NeedNodes, max(0, row.Wanted-row.ReadyElsewhere)); !row.complete() {
+		row.Waiting = by.Waiting()
 	}
 	return nil
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -54,11 +54,6 @@ func WorkloadOf(spread *v1alpha1.Spread) Ref {
 	return Ref{spread.Namespace, v1alpha1.WorkloadReference(spread.Spec.WorkloadRef).ID()}
 }
 
-// OwnerRef returns the identity of an owner.
-func OwnerRef(namespace string, owner *metav1.OwnerReference) Ref {
-	return Ref{namespace, v1alpha1.WorkloadReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}.ID()}
-}
-
 // decode gives an object its Go type. One that was stored under a laxer schema, and does not fit,
 // hides no other: it keeps what did fit, and gets a condition that says so.
 func decode(object any) (any, error) {
