@@ -15,7 +15,10 @@ import (
 )
 
 // Room is what is free on some nodes.
-type Room struct{ nodes []*node }
+type Room struct {
+	nodes  []*node
+	byName map[string]*node
+}
 
 type node struct {
 	*corev1.Node
@@ -43,13 +46,13 @@ func requestsOf(pod *corev1.Pod) amounts {
 
 // New returns the room that the pods leave on the nodes, which must all take new pods.
 func New(nodes []*corev1.Node, pods []*corev1.Pod) *Room {
-	r, byName := &Room{}, make(map[string]*node, len(nodes))
+	r := &Room{byName: make(map[string]*node, len(nodes))}
 	for _, object := range nodes {
-		byName[object.Name] = &node{object, amountsOf(object.Status.Allocatable)}
-		r.nodes = append(r.nodes, byName[object.Name])
+		r.byName[object.Name] = &node{object, amountsOf(object.Status.Allocatable)}
+		r.nodes = append(r.nodes, r.byName[object.Name])
 	}
 	for _, pod := range pods {
-		if n := byName[pod.Spec.NodeName]; n != nil && cover.Runs(pod) {
+		if n := r.byName[pod.Spec.NodeName]; n != nil && cover.Runs(pod) {
 			n.take(requestsOf(pod), 1)
 		}
 	}
@@ -81,6 +84,13 @@ func (r *Room) Take(pod *corev1.Pod, count int64) (taken int64) {
 		taken += fit
 	}
 	return taken
+}
+
+// Free gives back the room of a pod that goes.
+func (r *Room) Free(pod *corev1.Pod) {
+	if n := r.byName[pod.Spec.NodeName]; n != nil {
+		n.take(requestsOf(pod), -1)
+	}
 }
 
 func (n *node) take(requests amounts, count int64) {

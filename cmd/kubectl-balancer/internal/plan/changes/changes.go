@@ -8,10 +8,12 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/room"
 	"github.com/balancermanager/balancer-manager/internal/spreadpolicy"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -26,6 +28,7 @@ type Files struct {
 
 // Compare returns what the files would change. It uses up the cluster, in which it books room.
 func Compare(c *Cluster, files *Files) (*Result, error) {
+	c.room = room.New(slices.DeleteFunc(slices.Clone(c.nodes), func(node *corev1.Node) bool { return !isUp(node) }), c.tenants)
 	for _, deployment := range files.Deployments {
 		w := fromDeployment(deployment)
 		if old := c.workloads[w.Key()]; old != nil {

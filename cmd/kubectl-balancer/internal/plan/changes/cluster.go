@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
+	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/room"
 	"github.com/balancermanager/balancer-manager/internal/spreadpolicy"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/client/clientset/versioned"
@@ -38,15 +39,16 @@ type Cluster struct {
 	sizes       map[live.Ref]int64
 	nodes       []*corev1.Node
 	nodesByName map[string]*corev1.Node
-	// used is what the pods on each node request.
-	used   map[string]amounts
-	claims map[types.NamespacedName]*corev1.PersistentVolumeClaim
-	quotas map[string][]*corev1.ResourceQuota
+	// tenants are all pods, cut down to what they take of their nodes. Room is what is left.
+	tenants []*corev1.Pod
+	room    *room.Room
+	claims  map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	quotas  map[string][]*corev1.ResourceQuota
 }
 
 func newCluster() *Cluster {
 	return &Cluster{
-		workloads: map[spreadpolicy.Key]*workload{}, pods: map[spreadpolicy.Key][]pod{}, sizes: map[live.Ref]int64{}, used: map[string]amounts{},
+		workloads: map[spreadpolicy.Key]*workload{}, pods: map[spreadpolicy.Key][]pod{}, sizes: map[live.Ref]int64{},
 		nodesByName: map[string]*corev1.Node{},
 		claims:      map[types.NamespacedName]*corev1.PersistentVolumeClaim{}, quotas: map[string][]*corev1.ResourceQuota{},
 	}

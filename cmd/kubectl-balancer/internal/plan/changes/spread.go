@@ -57,7 +57,7 @@ func (c *Cluster) spreadChange(spread, old *v1alpha1.Spread, by string) Change {
 	}
 	if len(change.Obstacles) == 0 {
 		for _, p := range surplus {
-			c.used[p.node] = c.used[p.node].plus(p.requests, -1)
+			c.room.Free(p.tenant)
 		}
 	}
 	return change
@@ -78,7 +78,7 @@ func (c *Cluster) discover(spread, old *v1alpha1.Spread, template *corev1.PodSpe
 			if value == "" || values.Has(value) || !fit.Selects(node) {
 				continue
 			}
-			if takesPods(node, fit) || old != nil && slices.ContainsFunc(old.Status.Targets, func(t v1alpha1.SpreadTargetStatus) bool { return t.Pool == pool.Name && t.Value == value }) {
+			if isUp(node) && fit.Tolerates(node) || old != nil && slices.ContainsFunc(old.Status.Targets, func(t v1alpha1.SpreadTargetStatus) bool { return t.Pool == pool.Name && t.Value == value }) {
 				values.Insert(value)
 			}
 		}
@@ -89,9 +89,7 @@ func (c *Cluster) discover(spread, old *v1alpha1.Spread, template *corev1.PodSpe
 
 var signals = nodes.DefaultSignals()
 
-func takesPods(node *corev1.Node, fit steer.Fit) bool {
-	return fit.Tolerates(node) && nodes.StateOf(node, signals) == core.NodeUp
-}
+func isUp(node *corev1.Node) bool { return nodes.StateOf(node, signals) == core.NodeUp }
 
 // locate sorts pods into the targets, the protected ones first, since those keep their seats.
 func (c *Cluster) locate(targets []split.Target, pods []pod) (located [][]pod, astray []pod) {
@@ -102,7 +100,7 @@ func (c *Cluster) locate(targets []split.Target, pods []pod) (located [][]pod, a
 				continue
 			}
 			index := slices.IndexFunc(targets, func(target split.Target) bool { return target.Name == p.target })
-			if node := c.nodesByName[p.node]; node != nil {
+			if node := c.nodesByName[p.tenant.Spec.NodeName]; node != nil {
 				index = steer.Locate(targets, node, index)
 			}
 			if index < 0 {
@@ -151,16 +149,12 @@ func (c *Cluster) checkRoom(change *Change, spread *v1alpha1.Spread, template *c
 		change.hold("Target %s: %v.", name, err)
 		return
 	}
-	var open []*corev1.Node
-	fit := steer.NewFit(&steered.Spec, target)
-	for _, node := range c.nodes {
-		if fit.Selects(node) && takesPods(node, fit) {
-			open = append(open, node)
-		}
-	}
-	if booked := c.book(open, requestsOf(steered), wanted); len(open) == 0 {
-		change.hold("Target %s has no node that takes these pods.", name)
-	} else if booked < wanted {
+	booked, fit := c.room.Take(steered, wanted), steer.NewFit(&steered.Spec, target)
+	switch {
+	case booked == wanted:
+	case slices.ContainsFunc(c.nodes, func(node *corev1.Node) bool { return fit.Selects(node) && fit.Tolerates(node) && isUp(node) }):
 		change.hold("Target %s has free room for %d of %s, and needs new nodes.", name, booked, core.Count(wanted, "new pod"))
+	default:
+		change.hold("Target %s has no node that takes these pods.", name)
 	}
 }

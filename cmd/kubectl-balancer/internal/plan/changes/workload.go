@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/spread/steer"
@@ -47,10 +48,10 @@ func fromRollout(rollout *unstructured.Unstructured) *workload {
 
 // pod is one of a workload's own pods.
 type pod struct {
-	node string
+	// tenant has its node and its requests.
+	tenant *corev1.Pod
 	// target is the name in its label.
-	target   string
-	requests amounts
+	target string
 	// protected is set if the application does not let it be moved.
 	protected bool
 }
@@ -59,11 +60,12 @@ func (c *Cluster) addPod(p *corev1.Pod) {
 	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
 		return
 	}
-	requests := requestsOf(p)
-	c.used[p.Spec.NodeName] = c.used[p.Spec.NodeName].plus(requests, 1)
+	requests := resource.PodRequests(p, resource.PodResourcesOptions{UseStatusResources: true})
+	tenant := &corev1.Pod{Spec: corev1.PodSpec{NodeName: p.Spec.NodeName, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}}
+	c.tenants = append(c.tenants, tenant)
 	if key, found := workloadOf(p); found && p.DeletionTimestamp == nil {
 		_, ownCost := steer.Cost(p)
-		c.pods[key] = append(c.pods[key], pod{p.Spec.NodeName, p.Labels[v1alpha1.TargetLabel], requests, ownCost || steer.Protected(p)})
+		c.pods[key] = append(c.pods[key], pod{tenant, p.Labels[v1alpha1.TargetLabel], ownCost || steer.Protected(p)})
 	}
 }
 
