@@ -109,8 +109,16 @@ func TestEvacuationAfterAPartialUpgrade(t *testing.T) {
 	s.pluginExits(0, evacuate+" --undo", "Removed the taint")
 	s.waitRunning(split{"a": 2, "b": 2})
 
-	must(t, cluster.Install(s.ctx))
+	// With the CRD but not the roles, a new manager also starts.
+	must(t, cluster.ApplyFiles(s.ctx, "", "deploy/crds/balancer.x-k8s.io_evacuations.yaml"))
 	name := s.evacuate("a")
+	must(t, manager.Restart(s.ctx))
+	waitLog(t, manager, "evacuations.balancer.x-k8s.io is forbidden")
+	s.scaleBalancer("web", 2)
+	s.waitRunning(split{"a": 1, "b": 1})
+	s.scaleBalancer("web", 4)
+
+	must(t, cluster.Install(s.ctx))
 	s.waitRunning(split{"a": 0, "b": 4})
 	s.waitBalancer("web", hasTargetReason("a", v1alpha1.TargetEvacuated))
 
@@ -125,6 +133,10 @@ func TestEvacuationAfterAPartialUpgrade(t *testing.T) {
 	must(t, manager.Start(s.ctx))
 	s.waitTainted(site, false)
 	s.waitRunning(split{"a": 3, "b": 3})
+
+	s.kubectl("patch", "clusterrole", "balancer-manager:evacuation-controller", "--type=json", `--patch=[{"op":"remove","path":"/rules/2"}]`)
+	s.waitAccess(harness.ManagerUser, "patch", "", "nodes", false)
+	s.waitEvacuation(s.evacuate("a"), v1alpha1.ReasonTaintFailed)
 
 	eventually(t, func() error {
 		_, err := s.Kubectl(s.ctx, "delete", "crd", "evacuations."+v1alpha1.GroupName, "--dry-run=server")

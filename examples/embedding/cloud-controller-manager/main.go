@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/evacuation"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spreadpolicy"
@@ -32,7 +33,7 @@ func main() {
 
 	var flags cliflag.NamedFlagSets
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
-	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor()} {
+	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor(), evacuation.Descriptor()} {
 		if descriptor.Options != nil {
 			descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -37,6 +38,8 @@ type Dependent struct {
 
 	// above is the Balancer that has this one, or its workload, as a target.
 	above claim
+	// revisions counts the pods of each ReplicaSet, by its name.
+	revisions map[string]int64
 }
 
 // Pods are those of one target.
@@ -56,6 +59,22 @@ func (d *Dependent) PodsThere() (total int64) {
 		total += pods.There
 	}
 	return total
+}
+
+// Count takes in one of its pods, for ReadyElsewhere and [Dependent.Wanted].
+func (d *Dependent) Count(pod *corev1.Pod, leaving sets.Set[string]) {
+	if !needsCover(pod) {
+		return
+	}
+	if isReady(pod) && !leaving.Has(pod.Spec.NodeName) {
+		d.ReadyElsewhere++
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "ReplicaSet" {
+		if d.revisions == nil {
+			d.revisions = map[string]int64{}
+		}
+		d.revisions[owner.Name]++
+	}
 }
 
 func (d *Dependent) podsOf(target string) *Pods {
@@ -92,10 +111,8 @@ func Assess(cluster Cluster, forecast func(*Dependent) (obstacle string)) []*Dep
 			pods := c.by.podsOf(c.target)
 			if pods.Sample = pod; !cluster.Leaving.Has(pod.Spec.NodeName) {
 				pods.Staying++
-				if IsReady(pod) {
-					c.by.ReadyElsewhere++
-				}
 			}
+			c.by.Count(pod, cluster.Leaving)
 		}
 	}
 	dependents := escalate(owners.managers, forecast)
@@ -136,9 +153,8 @@ func Runs(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 
-// IsReady reports whether a pod is Ready, and not being deleted.
-func IsReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 }

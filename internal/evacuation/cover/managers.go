@@ -43,7 +43,12 @@ func obstacleOf(d *Dependent) string {
 // Wanted is how many Ready pods a Spread or a Balancer needs on other nodes.
 func (d *Dependent) Wanted() (total int64) {
 	if d.Spread != nil {
-		return int64(d.Spread.Status.DesiredReplicas)
+		// Its status may not show a scale-up yet, but no ReplicaSet keeps more pods than the replicas.
+		total = int64(d.Spread.Status.DesiredReplicas)
+		for _, pods := range d.revisions {
+			total = max(total, pods)
+		}
+		return total
 	}
 	replicas := ptr.Deref(d.Balancer.Spec.Replicas, d.Balancer.Status.Replicas)
 	split, err := plan.Preview(d.Balancer, replicas, nil)

@@ -135,6 +135,7 @@ func TestAssessASpread(t *testing.T) {
 	}{
 		"another zone":         {nil, "=a", roomy, nil, "web covers 2"},
 		"which is small":       {nil, "=a", zones{"a": 9, "b": 3}, nil, "web covers 2, 1 on new nodes"},
+		"its status is behind": {func(s *v1alpha1.Spread) { s.Status.DesiredReplicas = 0 }, "=a", zones{"a": 9, "b": 3}, nil, "web covers 2, 1 on new nodes"},
 		"outside its pools":    {nil, " in (a,b)", roomy, nil, "web covers 4"},
 		"nowhere":              {nil, " in (a,b)", zones{"a": 9, "b": 9, "c": 1}, nil, "Spread web, 4: Its pools have room for 1 of 4 replicas on other nodes."},
 		"the other has failed": {bFailed, "=a", zones{"a": 9, "b": 2}, nil, "Spread web, 2: Its pools have room for 2 of 4 replicas on other nodes."},

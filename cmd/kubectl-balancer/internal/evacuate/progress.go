@@ -87,13 +87,11 @@ func (c *clients) recount(ctx context.Context, row *coverage, by *coverer, leavi
 	if err != nil {
 		return err
 	}
-	// An autoscaler may have changed the total meanwhile.
-	row.countedAt, row.Wanted, row.ReadyElsewhere, row.Waiting = by.object.GetResourceVersion(), by.Wanted(), 0, ""
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; cover.IsReady(pod) && !leaving.Has(pod.Spec.NodeName) {
-			row.ReadyElsewhere++
-		}
+		by.Count(&pods.Items[i], leaving)
 	}
+	// An autoscaler may have changed the total meanwhile.
+	row.countedAt, row.Wanted, row.ReadyElsewhere, row.Waiting = by.object.GetResourceVersion(), by.Wanted(), by.ReadyElsewhere, ""
 	if row.NeedNodes = min(row.NeedNodes, max(0, row.Wanted-row.ReadyElsewhere)); !row.complete() {
 		row.Waiting = by.Waiting()
 	}
