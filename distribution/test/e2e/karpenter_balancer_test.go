@@ -144,7 +144,7 @@ spec:
   targets:
   - {name: spot, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: spot}}
   - {name: on-demand, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: on-demand}}
-  policy: {policyName: priority, priorities: {targetOrder: [spot, on-demand]}, fallback: {startupTimeoutSeconds: 600}}
+  policy: {policyName: priority, priorities: {targetOrder: [spot, on-demand]}, fallback: {}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
