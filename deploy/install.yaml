@@ -656,6 +656,10 @@ spec:
                           - since
                           - workingReplicas
                           type: object
+                        growing:
+                          description: growing is set from a scale-up until the target's
+                            new pods have started.
+                          type: boolean
                         scheduling:
                           description: scheduling times the replicas that have no
                             pod on a node, across pods that are recreated.

@@ -22,22 +22,22 @@ func (d *decider) aimHealthy(t *target) (int64, why) {
 
 // aimImpaired heads for the goal, and keeps the lost replicas beside it: they may yet work.
 func (d *decider) aimImpaired(t *target) (int64, why) {
-	size := max(min(t.due, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
+	size := max(min(t.goalIfHealthy, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
 	if failing := t.Blocked + t.Leaving; failing > 0 {
-		return size, why{t.cause, fmt.Sprintf("is losing %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
+		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
 	}
 	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered, and gets %d again; its stand-ins go as its pods stay Ready", size)}
 }
 
-// aimFailed heads for the replicas that work, and the probes.
-func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
-	because := why{t.cause, fmt.Sprintf("has %d of %s working, because %s", t.goal, Count(max(t.goal, t.share, t.Replicas), "replica"), describe(t.cause))}
-	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.due-t.goal), true)
+// aimFailed heads for the replicas that work, and the probes unless there is a reason to pause them.
+func (d *decider) aimFailed(t *target, pause string) (int64, why) {
+	because := why{t.cause, fmt.Sprintf("has failed, and is trusted with %s, because %s", Count(t.goal, "replica"), describe(t.cause))}
+	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.goalIfHealthy-t.goal), true)
 	switch failures := t.history.Failures; {
-	case probesAway:
+	case pause != "":
 		probes = 0
-		because.message += "; its probe is away for now, to leave room in a disruption budget or a quota"
-	case t.goal == 0 && t.census.leaving > 0, t.Replicas == 0 && t.podsFailed() && !d.mayRetry(t):
+		because.message += "; its probe is paused, because " + pause
+	case t.goal == 0 && t.census.leaving > 0, t.Replicas == 0 && t.needsProbe() && !d.mayRetry(t):
 		// A leaving pod is no probe, so all of them go first. So does a probe that lands beside them.
 		probes = 0
 	case t.returning() > 0 && Backoff(failures, freeFailures, failureBackoff) > 0:
@@ -48,7 +48,7 @@ func (d *decider) aimFailed(t *target, probesAway bool) (int64, why) {
 		// Removing blocked replicas is not worth a Ready pod, which it would cost a StatefulSet.
 		size = max(size, min(t.Replicas, t.survivors.sizeFor(t.survivors.ready)))
 	}
-	return max(t.Min, min(size, t.withLeaving(t.due))), because
+	return max(t.Min, min(size, t.withLeaving(t.goalIfHealthy))), because
 }
 
 // withLeaving adds the leaving pods to a size. A workload cannot tell them from those that stay,

@@ -29,49 +29,54 @@ func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
 //
 // With 4 replicas that all crash and a maxSurge of 1, 3 of them go to make room for 4 stand-ins.
 func (d *decider) shareSurge() {
-	trying := slices.DeleteFunc(slices.Clone(d.targets), func(t *target) bool { return t.size <= t.firm() })
-	slices.SortStableFunc(trying, func(a, b *target) int { return cmp.Compare(b.promise(), a.promise()) })
+	trying := slices.DeleteFunc(slices.Clone(d.targets), func(t *target) bool { return t.size <= t.committed() })
+	slices.SortStableFunc(trying, func(a, b *target) int { return cmp.Compare(b.surgePriority(), a.surgePriority()) })
 	maxHolding, maxUnavailable := d.strategy()
-	room := max(0, maxHolding-d.sum((*target).firm))
+	room := max(0, maxHolding-d.sum((*target).committed))
 
-	furtherTries := max(0, room-int64(len(trying)))
+	firstTries, furtherTries := int64(0), max(0, room-int64(len(trying)))
 	for _, t := range trying {
-		// A probe that finds no node holds none.
-		if free := t.Replicas > t.firm() && t.phase == Failed && t.podsFailed() && !t.applicationFailed(); !free {
-			if room+maxUnavailable <= 0 {
-				t.limitToSurge(t.firm())
-				continue
-			}
-			room--
+		granted := t.committed() + 1
+		switch {
+		case t.Replicas >= granted && probing(t) && !t.applicationFailed():
+			// Pods that find no node hold none.
+			granted = t.Replicas
+		case firstTries < room+maxUnavailable:
+			firstTries++
+		default:
+			t.limitToSurge(t.committed())
+			continue
 		}
-		further := min(t.size-t.firm()-1, furtherTries)
+		further := max(0, min(t.size-granted, furtherTries))
 		furtherTries -= further
-		t.limitToSurge(t.firm() + 1 + further)
+		t.limitToSurge(granted + further)
 	}
+	// Stand-ins that have yet to start count too, or others would take their room only to give it back.
+	overdrawn := min(firstTries, maxUnavailable, firstTries+d.sum(func(t *target) int64 { return max(t.goal, t.committed()) })-maxHolding)
 	for _, t := range d.targets {
-		if standIns := min(t.goal-t.share, -room); standIns > 0 && t.phase == Healthy {
+		if standIns := min(t.goal-t.share, overdrawn); standIns > 0 && t.phase == Healthy {
 			t.limitToSurge(t.goal - standIns)
-			room += standIns
+			overdrawn -= standIns
 		}
 	}
 }
 
-// promise ranks a target's claim to try more replicas. A probe that is there keeps its place, so
+// surgePriority ranks a target's claim to try more replicas. A probe that is there keeps its place, so
 // that scarce room does not pass to and fro.
-func (t *target) promise() int {
+func (t *target) surgePriority() int {
 	switch {
 	case !probing(t):
 		return 3
-	case t.census.served > t.firm():
+	case t.census.served > t.committed():
 		return 2
-	case t.Replicas > t.firm():
+	case t.Replicas > t.committed():
 		return 1
 	}
 	return 0
 }
 
-// firm counts the replicas that are not merely tried.
-func (t *target) firm() int64 {
+// committed counts the replicas that are not merely tried.
+func (t *target) committed() int64 {
 	return min(t.size, max(t.Min, t.goal+t.Leaving))
 }
 
@@ -80,21 +85,13 @@ func (d *decider) bounded() {
 	maxHolding, _ := d.strategy()
 	// Growth up to the total is neither a stand-in nor a move, so a rollout's surge does not hold it up.
 	room := max(maxHolding-d.sum((*target).holding), d.total-d.sum(func(t *target) int64 { return t.Replicas + t.lingering() }))
-	granted := make([]int64, len(d.targets))
-	for i, t := range d.targets {
+	least := func(t *target) int64 { return max(t.Replicas, min(t.Min, t.reachable())) }
+	room -= d.sum(func(t *target) int64 { return least(t) - t.Replicas })
+	for _, t := range d.targets {
 		t.size = t.reachable()
-		granted[i] = max(t.Replicas, min(t.Min, t.size))
-		room -= granted[i] - t.Replicas
-	}
-	for _, claim := range []func(*target) int64{(*target).firm, (*target).reachable} {
-		for i, t := range d.targets {
-			more := max(0, min(claim(t)-granted[i], room))
-			granted[i] += more
-			room -= more
-		}
-	}
-	for i, t := range d.targets {
-		t.limitToSurge(granted[i])
+		more := max(0, min(t.size-least(t), room))
+		t.limitToSurge(least(t) + more)
+		room -= more
 	}
 }
 
@@ -124,33 +121,27 @@ func (t *target) lingering() int64 {
 }
 
 // noDip lets a target shrink only as far as keeps enough pods available, or costs no Ready pod.
-// What can be spared is taken from the targets with a fault first.
 func (d *decider) noDip() {
 	_, maxUnavailable := d.strategy()
 	// A lowered maximum applies whatever it costs, so the rest must allow for it.
 	available := d.sum(func(t *target) int64 { return t.survivors.at(min(t.Replicas, t.Max)) })
-	for _, withFault := range []bool{true, false} {
-		for _, t := range d.targets {
-			if faulty(t) != withFault {
-				continue
-			}
-			carried := t.history.Carrying && t.phase != Failed
-			if t.history.Carrying = false; t.size >= t.Replicas {
-				continue
-			}
-			available -= t.survivors.at(min(t.Replicas, t.Max))
-			needed := d.Replicas - maxUnavailable - available
-			safe := t.survivors.leastSafeSize(needed)
-			if carried {
-				// While it carries the service, a pod that restarts must not cost it the replica.
-				safe = max(safe, needed)
-			}
-			if safe = min(safe, t.Replicas, t.Max); safe > t.size {
-				t.size, t.history.Carrying = safe, true
-				t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("keeps %d, and shrinks to %d when %s", t.size, t.desired, d.awaited(t))}
-			}
-			available += t.survivors.at(t.size)
+	for _, t := range d.targets {
+		carried := t.history.Carrying && t.phase != Failed
+		if t.history.Carrying = false; t.size >= t.Replicas {
+			continue
 		}
+		available -= t.survivors.at(min(t.Replicas, t.Max))
+		needed := d.Replicas - maxUnavailable - available
+		safe := t.survivors.leastSafeSize(needed)
+		if carried {
+			// While it carries the service, a pod that restarts must not cost it the replica.
+			safe = max(safe, needed)
+		}
+		if safe = min(safe, t.Replicas, t.Max); safe > t.size {
+			t.size, t.history.Carrying = safe, true
+			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("keeps %d, and shrinks to %d when %s", t.size, t.desired, d.awaited(t))}
+		}
+		available += t.survivors.at(t.size)
 	}
 }
 

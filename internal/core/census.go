@@ -82,13 +82,14 @@ func (d *decider) takeCensus(t *target) {
 // leavingFrom returns the least state of a node at which a target's Ready pods need stand-ins.
 //
 // A drain alone is not enough: consolidation drains nodes too, and would only remove the nodes
-// that stand-ins ask for. But once the scheduler refuses one of the target's pods, those that are
-// still to be evicted have nowhere to go. That is how a spot reclaim shows.
+// that stand-ins ask for. But once the scheduler refuses a pod that is no part of a scale-up, those
+// that are still to be evicted have nowhere to go. That is how a spot reclaim shows.
 func (d *decider) leavingFrom(t *target) NodeState {
 	switch {
 	case d.Fallback == nil:
 		return NodeDown
-	case d.Fallback.OnDrain, t.before.phase == Failed, slices.ContainsFunc(t.pods(), func(pod *Pod) bool { return pod.Phase == Unschedulable }):
+	case d.Fallback.OnDrain, t.before.phase == Failed,
+		!t.history.Growing && slices.ContainsFunc(t.pods(), func(pod *Pod) bool { return pod.Phase == Unschedulable }):
 		return NodeDrain
 	}
 	return NodeNotice

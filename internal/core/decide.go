@@ -117,7 +117,7 @@ type decider struct {
 	uncovered int64
 }
 
-// target gathers what the steps find out. Each step reads only what earlier ones have set.
+// target gathers what the steps find out.
 type target struct {
 	*Target
 	share   int64
@@ -129,12 +129,12 @@ type target struct {
 	census    census
 	survivors survivors
 
-	// Set by judge.
+	// Set by judge. Place completes it, as a recovery depends on what the policy gives the target.
 	state
 
-	// Set by place. Goal is how many working replicas it is to supply. Due is what the goal would be
-	// if this target worked, and sure what it would be if the application worked everywhere.
-	goal, due, sure int64
+	// Set by place. Goal is how many working replicas it is to supply. The others are what that would
+	// be if this target worked, and if the application worked everywhere.
+	goal, goalIfHealthy, goalIfAppWorked int64
 
 	// Set by step. It is heading for desired because of aim, and can go as far as size now. If
 	// those differ, hold says why.
@@ -158,7 +158,7 @@ func (d *decider) doubts(t *target) bool {
 	if worse && t.census.timedOut || better && t.census.stable > 0 {
 		return true
 	}
-	waiting := d.any(func(other *target) bool { return other.size > other.desired }) && t.survivors.certain < t.survivors.available()
+	waiting := d.any(func(other *target) bool { return other.size > other.desired || other.Leaving > 0 }) && t.survivors.certain < t.survivors.available()
 	cramped := d.any(func(other *target) bool { return other.size < other.desired }) && t.lingering() > 0
 	return (waiting || cramped) && t.Shrink.overdue(&d.clock)
 }

@@ -13,8 +13,8 @@ import (
 // Phase is a target's place in the state machine.
 //
 //	Healthy ◄─► Impaired ◄─► Failed
-//
-// A target can also go straight from Healthy to Failed, and back.
+//	   ▲                        ▲
+//	   └────────────────────────┘
 type Phase uint8
 
 const (
@@ -140,7 +140,8 @@ func (d *decider) fail(t *target, cause v1alpha1.TargetReason) {
 }
 
 // stayFailedOrReturn lets a Failed target return once it has one more stable pod than it is trusted
-// with, which is its probe. A workload that was only out of reach needs no probe.
+// with, which is its probe. A workload that was only out of reach needs no probe, and nor does one
+// that mostly works: its probe may be the one bad pod.
 func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	t.trusted = min(t.trusted, t.Working+t.Starting)
 	if failure != "" {
@@ -154,7 +155,8 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 		return
 	}
 	stable := min(t.Working, t.census.stable)
-	if (stable > t.trusted || !t.podsFailed()) && failure == "" && t.Problem == "" {
+	mostlyWorks := t.applicationFailed() && t.census.blocked > 0 && 2*stable > max(t.share, t.Replicas)
+	if (stable > t.trusted || !t.needsProbe() || mostlyWorks) && failure == "" && t.Problem == "" {
 		// Place brings lost down to what it has yet to prove.
 		t.phase, t.lost = Impaired, math.MaxInt32
 	}
@@ -176,8 +178,9 @@ func (t *target) recount(replicas int64) {
 		replicas = min(replicas, t.share)
 	}
 	replicas = max(replicas, t.Replicas)
-	if unproven := replicas - t.census.stable; t.lost > t.trusted {
-		// While most of it is lost, new replicas have to prove themselves too.
+	wary := t.lost > t.trusted || t.Previous.BlockedReplicas > 1 && t.cause == v1alpha1.TargetStartupTimeout
+	if unproven := replicas - t.census.stable; wary && t.Source != Unconfirmed {
+		// While most of it is lost, or several pods have failed to start, new replicas have to prove themselves too.
 		t.lost = unproven
 	} else {
 		t.lost = min(t.lost, unproven)
@@ -188,10 +191,10 @@ func (t *target) recount(replicas int64) {
 
 // recovered reports whether a target needs no stand-in any more.
 func (t *target) recovered() bool {
-	return t.trusted >= t.due && t.lost+t.Blocked+t.Leaving == 0 && t.Problem == "" || t.phase == Impaired && t.lost == 0
+	return t.trusted >= t.goalIfHealthy && t.lost+t.Blocked+t.Leaving == 0 && t.Problem == "" || t.phase == Impaired && t.lost == 0
 }
 
-func (s *state) podsFailed() bool { return slices.Contains(podCauses, s.cause) }
+func (s *state) needsProbe() bool { return slices.Contains(podCauses, s.cause) }
 
 // applicationFailed reports whether the fault may be the application's own, as with a bad image or
 // a dependency that is down. It would then follow the stand-ins to any other target. An inner

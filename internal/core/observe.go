@@ -19,14 +19,17 @@ type Counts struct {
 }
 
 func (d *decider) observe() {
+	// In a scale-up it is usual for pods to wait for a node, so that shows nothing.
+	scaledUp := d.any(func(t *target) bool { return t.Previous.Name != "" && t.share > int64(t.Previous.ShareReplicas) })
 	for _, t := range d.targets {
+		t.history.Growing = d.Fallback != nil && (scaledUp || t.history.Growing)
 		d.takeCensus(t)
 		t.survivors = survivorsOf(&t.Workload, t.Replicas, d.Nodes, t.Shrink, &d.clock)
 	}
 	leaving := d.sum(func(t *target) int64 { return t.census.leaving })
 	for _, t := range d.targets {
 		c := &t.census
-		if d.Fallback != nil && !t.CoversItself {
+		if d.Fallback != nil && !t.CoversItself && !t.history.Growing {
 			c.refusedUnderDeadline(leaving - c.leaving)
 		}
 		t.LivePods, t.ReadyPods = c.pods(), c.working+c.leaving
@@ -54,8 +57,8 @@ func (t *target) block(n int64) {
 	}
 }
 
-// refusedUnderDeadline blocks a pod that the scheduler refuses without waiting for its timeout, if
-// it takes the place of one whose node is going or down. There is no time to wait for a new node.
+// refusedUnderDeadline blocks a pod that the scheduler refuses without waiting for its timeout, one
+// for each pod whose node is going or down. There is no time to wait for a new node.
 func (c *census) refusedUnderDeadline(leavingElsewhere int64) {
 	n := min(c.refused, c.displaced+leavingElsewhere)
 	if n == 0 {

@@ -91,6 +91,15 @@ func TestNoDefaultDependsOnAnotherField(t *testing.T) {
 	}
 }
 
+func TestRecreatedPendingPodKeepsTheClock(t *testing.T) {
+	var o Outcome
+	for second := int64(0); second <= 10; second += 2 {
+		if o, _ = decideAt(now+second, o, 1, pod(Unschedulable, "", -second)); (o.Blocked == 1) != (second == 10) {
+			t.Fatalf("after %d s, %d are blocked", second, o.Blocked)
+		}
+	}
+}
+
 func TestRecreatedPodKeepsTheClock(t *testing.T) {
 	var o Outcome
 	for second := int64(0); second <= 100; second += 5 {

@@ -10,7 +10,7 @@ import (
 // count on another.
 func (d *decider) place() {
 	for _, t := range d.targets {
-		t.goal, t.due, t.sure = t.share, t.share, t.share
+		t.goal, t.goalIfHealthy, t.goalIfAppWorked = t.share, t.share, t.share
 	}
 	if !d.any(faulty) {
 		return
@@ -25,9 +25,9 @@ func (d *decider) place() {
 	sure := d.cover(func(t *target) bool { return faulty(t) && !t.applicationFailed() })
 	d.uncovered = d.total
 	for i, t := range d.targets {
-		t.goal, t.due, t.sure = goals[i], goals[i], max(sure[i], t.share)
+		t.goal, t.goalIfHealthy, t.goalIfAppWorked = goals[i], goals[i], max(sure[i], t.share)
 		if faulty(t) {
-			t.due = d.cover(func(other *target) bool { return faulty(other) && other != t })[i]
+			t.goalIfHealthy = d.cover(func(other *target) bool { return faulty(other) && other != t })[i]
 		}
 		d.uncovered -= t.goal
 	}

@@ -16,24 +16,21 @@ const (
 	minQuotaTime = 30 * time.Second
 )
 
-// yieldToBudget reports which Failed targets withdraw their probes for now. A budget of
+// yieldToBudget returns why a Failed target withdraws its probe for now, or "". A budget of
 // maxUnavailable: 1 counts a probe as its one pod that may be down, which stops every drain.
 //
 // All probes share one timetable, in which a turn is as long as a probe may take to fail. A new
-// failure or drain starts it again, and so opens the budget at once.
-func (d *decider) yieldToBudget() func(*target) bool {
+// drain starts it again with the pause, and so opens the budget at once.
+func (d *decider) yieldToBudget() func(*target) string {
 	if !d.Budgeted || !d.any(probing) {
 		d.DrainingSince = nil
-		return func(*target) bool { return false }
+		return func(*target) string { return "" }
 	}
 	start, turn := d.lastFailure(), minTurn
 	if !d.any(draining) {
 		d.DrainingSince = nil
 	} else if d.DrainingSince == nil || d.DrainingSince.After(d.Now) {
 		d.DrainingSince = &metav1.Time{Time: d.Now}
-	}
-	if d.DrainingSince != nil {
-		start = later(start, d.DrainingSince.Time)
 	}
 	for _, t := range d.targets {
 		if probing(t) && t.applicationFailed() {
@@ -42,12 +39,21 @@ func (d *decider) yieldToBudget() func(*target) bool {
 			turn = max(turn, min(d.timeouts.startup, d.timeouts.unschedulable))
 		}
 	}
+	if d.DrainingSince != nil {
+		start = later(start, d.DrainingSince.Time)
+	} else {
+		// Most failures are short, so the probes have the first turn unless a drain is waiting.
+		start = start.Add(-(turns - 1) * turn)
+	}
 	elapsed := int64(d.Now.Sub(start) / turn)
 	d.clock.Reached(start.Add(time.Duration(elapsed+1) * turn))
-	return func(t *target) bool {
+	return func(t *target) string {
 		// A probe that found a node in its turn may take its time to start.
 		startsUp := elapsed >= turns && t.census.scheduled > 0
-		return probing(t) && elapsed%turns < turns-1 && !startsUp
+		if probing(t) && elapsed%turns < turns-1 && !startsUp {
+			return "it would use up a disruption budget"
+		}
+		return ""
 	}
 }
 
@@ -65,7 +71,10 @@ func (d *decider) yieldToQuota() int64 {
 		if t.phase == Failed {
 			refused = t.cause == v1alpha1.TargetPodsMissing && !d.clock.Reached(d.lastFailure().Add(max(d.timeouts.startup, minQuotaTime)))
 		}
-		if refused {
+		switch {
+		case refused && t.RollingOut():
+			return max(1, t.Replicas-t.LivePods)
+		case refused:
 			return max(0, t.Replicas-t.LivePods)
 		}
 		return 0
@@ -83,4 +92,4 @@ func (d *decider) lastFailure() (last time.Time) {
 
 func draining(t *target) bool { return t.census.draining }
 
-func probing(t *target) bool { return t.phase == Failed && t.podsFailed() }
+func probing(t *target) bool { return t.phase == Failed && t.needsProbe() }

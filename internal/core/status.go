@@ -10,7 +10,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// stateOf reads the state that status wrote.
+// stateOf reads the state that status wrote. Lost is stored as what the working replicas lack of the desired ones.
 func stateOf(status *v1alpha1.TargetStatus) state {
 	fault := status.History.Fault
 	if fault == nil {
@@ -37,6 +37,7 @@ func (t *target) status() v1alpha1.TargetStatus {
 		History:          t.history,
 	}
 	status.History.Fault = nil
+	status.History.Growing = t.history.Growing && (t.Starting > 0 || t.Replicas < t.desired)
 	if faulty(t) {
 		fault := &v1alpha1.Fault{Cause: t.cause, Since: metav1.NewTime(t.since), WorkingReplicas: Clamp(t.trusted)}
 		if t.phase == Impaired {

@@ -13,27 +13,24 @@ const slowStartFactor = 3
 // now. Every size is safe whichever of the others are carried out.
 func (d *decider) step() {
 	shortage := d.shortage()
-	starved, overBudget := min(d.yieldToQuota(), shortage), d.yieldToBudget()
+	refused, paused := d.yieldToQuota(), d.yieldToBudget()
 	for _, t := range d.targets {
-		switch t.phase {
-		case Healthy:
+		switch {
+		case t.phase == Healthy:
 			t.desired, t.aim = d.aimHealthy(t)
 			t.size = t.desired
-		case Impaired:
+		case t.phase == Impaired:
 			t.desired, t.aim = d.aimImpaired(t)
 			t.size = t.desired
-		case Failed:
-			if starved > 0 && probing(t) && t.cause != v1alpha1.TargetPodsMissing {
-				t.desired, t.aim = d.aimFailed(t, true)
-				t.keepUntilCovered(shortage - starved)
-			} else {
-				t.desired, t.aim = d.aimFailed(t, overBudget(t))
-				t.keepUntilCovered(shortage)
-			}
-			t.size = t.reachable()
+		case refused > 0 && probing(t) && t.cause != v1alpha1.TargetPodsMissing:
+			t.desired, t.aim = d.aimFailed(t, "another target is refused its pods, as under a quota")
+			t.keepUntilCovered(max(0, shortage-refused))
+		default:
+			t.desired, t.aim = d.aimFailed(t, paused(t))
+			t.keepUntilCovered(shortage)
 		}
 	}
-	if starved == 0 {
+	if refused == 0 {
 		d.lastResort()
 	}
 	d.awaitReturn()
@@ -52,19 +49,26 @@ func (d *decider) shortage() int64 {
 // yet be Ready sooner than their stand-ins. But where the application fails, stand-ins that have
 // never been Ready only multiply its pods.
 func (t *target) keepUntilCovered(shortage int64) {
-	kept := min(t.Replicas, t.withLeaving(t.due), t.withLeaving(max(t.trusted, t.Working))+shortage)
+	kept := min(t.Replicas, t.withLeaving(t.goalIfHealthy), t.withLeaving(max(t.trusted, t.Working))+shortage)
 	if t.applicationFailed() {
-		kept = min(kept, max(t.sure, t.census.served))
+		kept = min(kept, max(t.goalIfAppWorked, t.census.served))
 	}
 	t.size = max(t.desired, kept)
+	t.size = t.reachable()
 }
 
 // lastResort lets Failed targets grow to their shares while no other has room. The service then
-// asks for as many pods as a plain Deployment would.
+// asks for as many pods as a plain Deployment would. A target whose stand-ins wait for a node is
+// asked for further ones too, so that their nodes start now.
 func (d *decider) lastResort() {
-	lacking := min(d.uncovered, d.total-d.sum(func(t *target) int64 { return max(0, t.reachable()-t.Leaving) }))
 	for _, t := range d.targets {
-		if more := min(lacking, min(t.share+t.Leaving, t.Max)-t.size); more > 0 && t.phase == Failed && !t.frozen() {
+		if t.phase == Failed && t.cause == v1alpha1.TargetUnschedulable && t.Replicas-t.Leaving > t.share && !t.frozen() {
+			t.size = max(t.size, t.withLeaving(min(t.goalIfHealthy, t.goal+d.uncovered)))
+		}
+	}
+	lacking := min(d.uncovered, d.total-d.sum(func(t *target) int64 { return max(0, t.reachable()-t.Leaving-t.dead()) }))
+	for _, t := range d.targets {
+		if more := min(lacking, min(t.share+t.Leaving+t.dead(), t.Max)-t.size); more > 0 && t.phase == Failed && !t.frozen() {
 			t.size += more
 			t.desired = t.size
 			lacking -= more
@@ -92,9 +96,12 @@ func (d *decider) awaitReturn() {
 // 4 that work it may have 12 replicas, and with none, one. So an application that is broken
 // everywhere does not multiply. Where nothing suggests that, a target grows in one step.
 func (d *decider) slowStart() {
+	if !d.any((*target).applicationFailed) {
+		return
+	}
 	worksSomewhere := d.any(func(t *target) bool { return t.Working > 0 && (t.phase == Healthy || t.trusted > 0) })
 	for _, t := range d.targets {
-		limit := max(t.Replicas, t.sure+t.Leaving+t.dead(), 1, slowStartFactor*t.Working)
+		limit := max(t.Replicas, t.goalIfAppWorked+t.Leaving+t.dead(), 1, slowStartFactor*t.Working)
 		if t.size > limit && (t.Starting+t.Blocked > 0 || !worksSomewhere) {
 			t.size = limit
 			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("has %d, and grows to %d as its own pods turn Ready", t.size, t.desired)}

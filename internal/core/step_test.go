@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -107,11 +108,38 @@ func TestSizes(t *testing.T) {
 			inOrder(4, running(pods(3, Ready, "cordoned", 500), pods(1, Unschedulable, "", 0)), running()), []int64{4, 4},
 		},
 		"a refused stand-in for a leaving pod moves on": {
-			inOrder(2, running(noticed(2)), running(pods(2, Unschedulable, "", 0)), running()), []int64{2, 1, 2},
+			inOrder(2, running(noticed(2)), running(pods(2, Unschedulable, "", 0)), running()), []int64{2, 2, 2},
 		},
 
-		"a probe leaves a budget open": {inOrder(4, running(pending(1)).failed(full, 0), running(working(4))).with(budgetAfter(29)), []int64{0, 4}},
-		"until its turn":               {inOrder(4, running().failed(full, 0), running(working(4))).with(budgetAfter(30)), []int64{1, 4}},
+		"a scale-up beside a cordon may wait for a node": {
+			inOrder(4, running(pods(1, Ready, "cordoned", 500), working(2), pods(1, Unschedulable, "", 0)).with(func(t *Target) {
+				t.Previous.Name, t.Previous.ShareReplicas = "a", 3
+			}), running()), []int64{4, 0},
+		},
+		"stand-ins that wait for a node do not hold up the next": {
+			inOrder(10, running(noticed(10)).failed(full, 0), running(pending(2)).failed(full, 0)), []int64{10, 10},
+		},
+		"dead pods of failed targets get stand-ins at home": {
+			even(6, running(working(1), pods(2, Ready, "dead", 500)), running(working(1), pods(2, Ready, "dead", 500))), []int64{5, 5},
+		},
+		"a failed target that mostly works takes new replicas": {
+			inOrder(12, running(working(9), crashed(1)).failed(unready, 9), running(working(1))), []int64{12, 3},
+		},
+		"a probe that lands beside leaving pods goes": {inOrder(2, running(noticed(1)).failed(v1alpha1.TargetNodeLeaving, 0), running(working(2))), []int64{0, 2}},
+		"and the next one waits": {
+			inOrder(2, running().failed(v1alpha1.TargetNodeLeaving, 0).with(func(t *Target) {
+				t.Previous.History.Failures = &v1alpha1.Streak{Count: 2, Last: metav1.Unix(now-9, 0)}
+			}), running(working(2))), []int64{0, 2},
+		},
+
+		"a drain pauses a probe in its turn": {
+			inOrder(4, running(pending(1)).failed(full, 0), running(working(3), pods(1, Ready, "cordoned", 500))).with(budgetAfter(45)), []int64{0, 4},
+		},
+		"a probe leaves a quota to a rollout": {
+			inOrder(4, running(pending(1)).failed(full, 0), running(working(4)).with(func(t *Target) { t.Outdated, t.PodsRefused = true, true })), []int64{0, 4},
+		},
+		"a probe leaves a budget open": {inOrder(4, running(pending(1)).failed(full, 0), running(working(4))).with(budgetAfter(39)), []int64{0, 4}},
+		"until its turn":               {inOrder(4, running().failed(full, 0), running(working(4))).with(budgetAfter(40)), []int64{1, 4}},
 		"pending pods leave a quota to their stand-ins": {
 			even(4, running(pending(2)), running(working(2)).with(func(t *Target) { t.Replicas, t.PodsRefused = 4, true })), []int64{0, 4},
 		},

@@ -7,9 +7,9 @@ import (
 
 // survivors says how many available pods a workload keeps at each size, at worst.
 type survivors struct {
-	// ready counts the pods that may be Ready, and so must not be removed lightly. Of those, unproven
+	// ready counts the pods that may be Ready, and so must not be removed lightly. Of those, notYetAvailable
 	// are not available yet, and certain are available and not about to go.
-	ready, unproven, certain int64
+	ready, notYetAvailable, certain int64
 	// ahead is how many other replicas the workload may keep in preference to the Ready ones.
 	ahead int64
 	// ranks, if set, has each Ready pod's exact place in that order, from 0 and ascending.
@@ -44,7 +44,7 @@ func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock
 		}
 		s.ready++
 		if pod.Phase != Ready || !clock.readyFor(pod, w.MinReady) {
-			s.unproven++
+			s.notYetAvailable++
 		} else if shrink.mayHaveRemoved(pod) {
 			suspects++
 		}
@@ -58,7 +58,7 @@ func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock
 	case w.Removal == HighestOrdinalFirst:
 		slices.Sort(s.ranks)
 	case w.Removal == AnyOrder:
-		s.ahead = max(replicas, pods) - s.certain - s.unproven
+		s.ahead = max(replicas, pods) - s.certain - s.notYetAvailable
 	case w.RollingOut():
 		// Ready pods beyond the replicas may be those of a shrink that is still to be carried out.
 		s.rolloutSize = max(replicas, s.ready)
@@ -69,7 +69,7 @@ func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock
 	return s
 }
 
-func (s survivors) available() int64 { return s.ready - s.unproven }
+func (s survivors) available() int64 { return s.ready - s.notYetAvailable }
 
 // at is the number of available pods that a size is sure to keep.
 func (s survivors) at(replicas int64) int64 {
@@ -80,7 +80,7 @@ func (s survivors) at(replicas int64) int64 {
 	} else if cut := s.rolloutSize - replicas; cut > 0 {
 		kept -= cut + 1
 	}
-	return min(max(0, kept-s.unproven), s.certain)
+	return min(max(0, kept-s.notYetAvailable), s.certain)
 }
 
 // sizeFor is the least size that keeps n of the pods that may be Ready.
@@ -106,5 +106,5 @@ func (s survivors) leastSafeSize(needed int64) int64 {
 	case needed > s.certain:
 		return s.sizeFor(s.ready)
 	}
-	return s.sizeFor(needed + s.unproven)
+	return s.sizeFor(needed + s.notYetAvailable)
 }

@@ -27,7 +27,7 @@ func TestWhatAChangeOfStatusCallsFor(t *testing.T) {
 	}{
 		"only counts change": {Summary{ReadyReplicas: 1}, Summary{ReadyReplicas: 2}, nil, countDelay},
 		"a new generation":   {Summary{ObservedGeneration: 1}, Summary{ObservedGeneration: 2}, nil, newsDelay},
-		"a target fails":     {healthy, failed, []Event{{"Warning", "FallingBack", "Target a needs stand-ins (Unschedulable): no room"}}, newsDelay},
+		"a target fails":     {healthy, failed, []Event{{"Warning", "FallingBack", "Target a (Unschedulable): no room"}}, newsDelay},
 		"it stays failed":    {failed, failed, nil, countDelay},
 		"it recovers":        {failed, healthy, []Event{{"Normal", "Recovered", "Target a no longer needs stand-ins"}}, newsDelay},
 		"it is removed":      {failed, Summary{}, nil, countDelay},

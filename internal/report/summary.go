@@ -57,7 +57,7 @@ func changes(before, after *Summary) (events []Event, failures []v1alpha1.Target
 		switch was, is := faults[target.Name], target.History.Fault; {
 		case is != nil && (was == nil || was.Recovering && !is.Recovering && (!leaving(was) || !leaving(is))):
 			failures = append(failures, is.Cause)
-			events = append(events, Event{corev1.EventTypeWarning, "FallingBack", fmt.Sprintf("Target %s needs stand-ins (%s): %s", target.Name, is.Cause, target.Message)})
+			events = append(events, Event{corev1.EventTypeWarning, "FallingBack", fmt.Sprintf("Target %s (%s): %s", target.Name, is.Cause, target.Message)})
 		case is == nil && was != nil:
 			events = append(events, Event{corev1.EventTypeNormal, "Recovered", fmt.Sprintf("Target %s no longer needs stand-ins", target.Name)})
 		}

@@ -56,6 +56,8 @@ type workload struct {
 	// pods is replaced, never changed, so that a cache can hold an old one.
 	pods []*core.Pod
 
+	// nodeDelay is how long a new pod is refused before the autoscaler has a node for it.
+	nodeDelay int64
 	// podsRefused is its ReplicaFailure condition.
 	podsRefused bool
 	// nested makes it a Balancer with a fallback, which reports only what it cannot cover.
@@ -94,7 +96,7 @@ func (w *workload) tick(now int64, quota int, random *rand.Rand) {
 	for i, before := range pods {
 		pod := *before
 		switch age := now - pod.Created; {
-		case pod.Node == "" && (w.fault == zoneDead || w.fault == zoneNoticed || w.fault == zoneDrained || w.fault == zoneFull && onNode >= w.room):
+		case pod.Node == "" && (age < w.nodeDelay || w.fault == zoneDead || w.fault == zoneNoticed || w.fault == zoneDrained || w.fault == zoneFull && onNode >= w.room):
 			pod.Phase = core.Unschedulable
 		case pod.Node == "":
 			pod.Node, pod.Phase = w.node(random.IntN(2)), core.Starting

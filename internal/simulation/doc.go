@@ -2,5 +2,5 @@
 // simulated cluster, with random policies, edits, faults, stale caches and restarts, and check
 // the invariants after every write. A seed decides everything, so a failure can be replayed:
 //
-//	go test ./pkg/controllers/balancer/simulation -steps 1000000 -seed 1
+//	go test ./internal/simulation -steps 1000000 -seed 1
 package simulation

@@ -152,7 +152,7 @@ func crashesEverywhere(w *world) {
 	w.settle()
 }
 
-var stories = []func(*world){oneFault, chaos, lastingFaults, rollouts, crashesEverywhere, reclaim, longOutage, exactQuota, oneBadPod, outageBesideAFullZone}
+var stories = []func(*world){oneFault, chaos, lastingFaults, rollouts, crashesEverywhere, reclaim, longOutage, exactQuota, oneBadPod, outageBesideAFullZone, slowNodes}
 
 // simulate runs worlds until they have taken the steps, or one has broken an invariant whose name
 // has the prefix.

@@ -132,3 +132,33 @@ func outageBesideAFullZone(w *world) {
 		}
 	}
 }
+
+// slowNodes has every new pod wait for a node. It scales up beside a notice, and then gives a second one.
+func slowNodes(w *world) {
+	noticed := w.settleOrdinary()
+	w.edit(func(spec *v1alpha1.BalancerSpec) {
+		spec.Policy.Fallback = &v1alpha1.Fallback{StartupTimeoutSeconds: 60, StabilizationSeconds: new(int32(5))}
+	})
+	w.inject(noticed, nodeNoticed)
+	w.quieten()
+	for _, workload := range w.workloads {
+		workload.nodeDelay = 20
+	}
+	w.edit(func(spec *v1alpha1.BalancerSpec) { spec.Replicas = new(*spec.Replicas + 4) })
+	for range 40 {
+		w.run(1)
+		for i, target := range w.memory.Status.Targets {
+			if w.workloads[i] != noticed && target.StandInReplicas == 0 && target.BlockedReplicas > 0 {
+				w.fail("calm: a scale-up has blocked pods of %s early", target.Name)
+			}
+		}
+	}
+	w.quieten()
+	w.inject(noticed, zoneNoticed)
+	// The watch may lag, and one node and one pod must start.
+	w.run(50)
+	w.checkWhole(noticed)
+	w.inject(noticed, none)
+	w.run(longestBackoff)
+	w.settle()
+}

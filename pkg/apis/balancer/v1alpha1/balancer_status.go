@@ -119,6 +119,10 @@ type TargetHistory struct {
 	// +optional
 	Fault *Fault `json:"fault,omitempty"`
 
+	// growing is set from a scale-up until the target's new pods have started.
+	// +optional
+	Growing bool `json:"growing,omitempty"`
+
 	// carrying is set while the target keeps replicas because their successors are not available.
 	// +optional
 	Carrying bool `json:"carrying,omitempty"`
