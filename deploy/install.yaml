@@ -1909,6 +1909,20 @@ rules:
     resourceNames: [balancer-manager]
     verbs: [get, update]
 ---
+# Source: balancer-manager/templates/rbac/manager.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: kube-node-lease
+  name: balancer-manager:node-leases
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+---
 # Source: balancer-manager/templates/rbac/log-level-controller.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -1944,6 +1958,24 @@ subjects:
   - kind: ServiceAccount
     name: balancer-manager
     namespace: "balancer-system"
+---
+# Source: balancer-manager/templates/rbac/manager.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: v0.1.0
+  name: balancer-manager:node-leases
+  namespace: kube-node-lease
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: balancer-manager:node-leases
+subjects:
+- kind: ServiceAccount
+  name: balancer-manager
+  namespace: balancer-system
 ---
 # Source: balancer-manager/templates/monitoring/service.yaml
 apiVersion: v1

@@ -28,7 +28,7 @@ func run(stay bool) error {
 	defer stop()
 
 	fmt.Println("Starting etcd, kube-apiserver, kube-controller-manager, kube-scheduler and three zones on loopback.")
-	cluster, err := harness.Start(ctx, harness.Options{Controllers: harness.DefaultControllers(), Scheduler: true, Zones: zones()})
+	cluster, err := harness.Start(ctx, harness.Options{Controllers: harness.DefaultControllers(), Scheduler: true, Zones: zones(), DefaultNodeTimings: true})
 	if err != nil {
 		return err
 	}

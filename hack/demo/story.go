@@ -23,7 +23,7 @@ const (
 )
 
 func zones() []harness.ZoneOptions {
-	return []harness.ZoneOptions{{Name: "zone-a"}, {Name: "zone-b"}, {Name: "zone-c", PodsPerNode: smallZonePods}}
+	return []harness.ZoneOptions{{Name: "zone-a", Nodes: 2}, {Name: "zone-b", Nodes: 2}, {Name: "zone-c", Nodes: 2, PodsPerNode: smallZonePods / 2}}
 }
 
 // scene is one step of the story: it acts, and shows the cluster until that has settled.
@@ -73,11 +73,15 @@ func faults(cluster *harness.Cluster) []scene {
 		},
 		settled: func(s snapshot) bool { return s.runs(6, 6, 6) },
 	}, {
-		caption: fmt.Sprintf("zone-a dies. Kubernetes notices after %v, and stand-ins start at once.", harness.NodeGracePeriod),
+		caption: "zone-a dies. Its nodes stop renewing their Leases together, so stand-ins start long before Kubernetes notices.",
 		act: func(context.Context) error {
 			cluster.Zone("zone-a").Kwok.Kill()
 			return nil
 		},
+		settled: func(s snapshot) bool { return len(s.zones) == 3 && s.zones[1].ready == 9 && s.zones[2].ready == 9 },
+	}, {
+		caption: "After 50 seconds Kubernetes marks the nodes down, and the stand-ins take the place of their pods.",
+		act:     func(context.Context) error { return nil },
 		settled: func(s snapshot) bool { return s.runs(0, 9, 9) },
 	}, {
 		caption: "zone-a comes back. Each stand-in goes only once its pod there has stayed Ready.",

@@ -24,14 +24,14 @@ func (d *decider) aimHealthy(t *target) (int64, why) {
 func (d *decider) aimImpaired(t *target) (int64, why) {
 	size := max(min(t.goalIfHealthy, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
 	if failing := t.Blocked + t.Leaving; failing > 0 {
-		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), describe(t.cause))}
+		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), t.describeCause())}
 	}
 	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered, and gets %d again; its stand-ins go as its pods stay Ready", size)}
 }
 
 // aimFailed heads for the replicas that work, and the probes unless there is a reason to pause them.
 func (d *decider) aimFailed(t *target, pause string) (int64, why) {
-	because := why{t.cause, fmt.Sprintf("has failed, and is trusted with %s, because %s", Count(t.goal, "replica"), describe(t.cause))}
+	because := why{t.cause, fmt.Sprintf("has failed, and is trusted with %s, because %s", Count(t.goal, "replica"), t.describeCause())}
 	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.goalIfHealthy-t.goal), true)
 	switch failures := t.history.Failures; {
 	case pause != "":
@@ -54,7 +54,7 @@ func (d *decider) aimFailed(t *target, pause string) (int64, why) {
 // withLeaving adds the leaving pods to a size. A workload cannot tell them from those that stay,
 // so they can only go when all go.
 func (t *target) withLeaving(size int64) int64 {
-	if t.goal > 0 {
+	if t.goal > 0 || t.census.silent {
 		size += t.Leaving
 	}
 	return min(size, t.Max)

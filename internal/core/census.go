@@ -27,8 +27,8 @@ type census struct {
 	// displaced counts the pods, terminating ones too, on nodes that are going or down.
 	displaced int64
 
-	// draining is set if a Ready pod is on a node that is going.
-	draining bool
+	// draining is set if a Ready pod is on a node that is going, and silent if it is only suspected of that.
+	draining, silent bool
 	// retiring is set while a pod that has served is within its grace period, and holds up its successor.
 	retiring bool
 	// lastStart and lastReady are when a new pod last started on a node, and last turned Ready.
@@ -71,7 +71,7 @@ func (d *decider) takeCensus(t *target) {
 			t.countOnDeadNode(pod)
 		case pod.Phase == Ready:
 			c.served++
-			c.draining = c.draining || node != NodeUp
+			c.draining, c.silent = c.draining || node != NodeUp, c.silent || node == NodeSilent
 			d.countReady(t, pod, node >= leavingFrom)
 		case pod.Live():
 			d.countNotReady(t, pod)

@@ -11,7 +11,7 @@ import (
 const now = 10_000
 
 var (
-	testNodes    = Nodes{"dead": NodeDown, "noticed": NodeNotice, "cordoned": NodeDrain}
+	testNodes    = Nodes{"dead": NodeDown, "noticed": NodeNotice, "cordoned": NodeDrain, "silent": NodeSilent}
 	testFallback = &v1alpha1.Fallback{StartupTimeoutSeconds: 100, UnschedulableTimeoutSeconds: new(int32(10))}
 )
 

@@ -113,7 +113,7 @@ func (*decider) mostlyBlocked(t *target) v1alpha1.TargetReason {
 // evacuated applies when all of a target's pods are leaving, and the service no longer needs them.
 // Keeping them would make an HPA count each beside its stand-in.
 func (d *decider) evacuated(t *target) v1alpha1.TargetReason {
-	if t.Leaving > 0 && t.Leaving == t.Replicas && d.shortage() == 0 {
+	if t.Leaving > 0 && t.Leaving == t.Replicas && !t.census.silent && d.shortage() == 0 {
 		return v1alpha1.TargetNodeLeaving
 	}
 	return ""

@@ -68,8 +68,11 @@ var causeDescriptions = map[v1alpha1.TargetReason]string{
 	v1alpha1.TargetExhausted:      "that Balancer has no working target with room",
 }
 
-func describe(cause v1alpha1.TargetReason) string {
-	if description, known := causeDescriptions[cause]; known {
+func (t *target) describeCause() string {
+	if t.cause == v1alpha1.TargetNodeLeaving && t.census.silent {
+		return "all nodes of their zone have stopped reporting"
+	}
+	if description, known := causeDescriptions[t.cause]; known {
 		return description
 	}
 	return "it could not be scaled"

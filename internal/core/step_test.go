@@ -111,6 +111,11 @@ func TestSizes(t *testing.T) {
 			inOrder(2, running(noticed(2)), running(pods(2, Unschedulable, "", 0)), running()), []int64{2, 2, 2},
 		},
 
+		"a silent zone is covered":          {even(4, running(pods(2, Ready, "silent", 500)), running(working(2))), []int64{2, 4}},
+		"and keeps its pods":                {even(4, running(pods(2, Ready, "silent", 500)), running(working(4))), []int64{2, 4}},
+		"also if it had failed before":      {even(6, running(pods(2, Ready, "silent", 500)).failed(full, 2), running(working(6))), []int64{2, 6}},
+		"but no other pod goes on its word": {inOrder(2, running(pods(2, Ready, "silent", 500)), running(young(2)), running(working(2))), []int64{2, 2, 2}},
+
 		"a scale-up beside a cordon may wait for a node": {
 			inOrder(4, running(pods(1, Ready, "cordoned", 500), working(2), pods(1, Unschedulable, "", 0)).with(func(t *Target) {
 				t.Previous.Name, t.Previous.ShareReplicas = "a", 3

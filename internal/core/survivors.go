@@ -43,7 +43,7 @@ func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock
 			s.ranks = append(s.ranks, rank)
 		}
 		s.ready++
-		if pod.Phase != Ready || !clock.readyFor(pod, w.MinReady) {
+		if pod.Phase != Ready || nodes[pod.Node] == NodeSilent || !clock.readyFor(pod, w.MinReady) {
 			s.notYetAvailable++
 		} else if shrink.mayHaveRemoved(pod) {
 			suspects++

@@ -73,6 +73,9 @@ const (
 	NodeDrain
 	// NodeNotice is a node whose end has been announced.
 	NodeNotice
+	// NodeSilent is a node whose whole zone has stopped reporting. Its pods may or may not work, so
+	// they get stand-ins, and are neither removed nor counted on.
+	NodeSilent
 	// NodeDown is a node whose pods do not work.
 	NodeDown
 )

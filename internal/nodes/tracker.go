@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
-	informers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/informers"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -29,6 +29,7 @@ type Tracker struct {
 	client  typedcorev1.NodeInterface
 	changed func(node string)
 	synced  cache.DoneChecker
+	leases  *leases
 	// gone has the names of nodes that were found not to exist.
 	gone *utilcache.Expiring
 
@@ -46,12 +47,12 @@ type node struct {
 }
 
 // Track follows the nodes, and tells changed of each whose state may have changed.
-func Track(informer informers.TypedNodeInformer, client typedcorev1.NodeInterface, signals []Signal, changed func(node string)) (*Tracker, error) {
+func Track(factory informers.SharedInformerFactory, client typedcorev1.NodeInterface, signals []Signal, changed func(node string)) (*Tracker, error) {
 	t := &Tracker{
 		signals: signals, client: client, changed: changed, gone: utilcache.NewExpiring(),
 		nodes: map[string]node{}, cordoned: map[string]sets.Set[string]{}, open: map[string]sets.Set[string]{},
 	}
-	handler, err := informer.TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
+	handler, err := factory.Core().V1().Nodes().TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
 		AddFunc:    func(added *corev1.Node) { t.set(added.Name, added) },
 		UpdateFunc: func(_, after *corev1.Node) { t.set(after.Name, after) },
 		DeleteFunc: func(deleted cache.DeletedObject[*corev1.Node]) { t.set(deleted.GetName(), nil) },
@@ -60,7 +61,8 @@ func Track(informer informers.TypedNodeInformer, client typedcorev1.NodeInterfac
 		return nil, err
 	}
 	t.synced = handler.HasSyncedChecker()
-	return t, nil
+	t.leases, err = sharedLeases(factory, changed)
+	return t, err
 }
 
 // Synced is done once the nodes have been listed. Until then, they all count as up.
@@ -75,6 +77,8 @@ func (t *Tracker) States(ctx context.Context, names iter.Seq[string]) core.Nodes
 		switch n, known := t.nodes[name]; {
 		case !known && name != "":
 			unknown.Insert(name)
+		case n.state != core.NodeDown && t.leases.isSilent(name):
+			states[name] = core.NodeSilent
 		case n.cordoned && t.evacuated(n.zone):
 			states[name] = core.NodeNotice
 		case n.state != core.NodeUp:

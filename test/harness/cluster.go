@@ -24,6 +24,9 @@ type Options struct {
 	Scheduler bool
 	// Zones are the simulated nodes to begin with.
 	Zones []ZoneOptions
+	// DefaultNodeTimings has kubelets renew their Leases every 10 seconds, and marks a node down after
+	// 50 without one, as Kubernetes does. Without it, both are quicker.
+	DefaultNodeTimings bool
 	// Audit records the requests of everyone but administrators, for [Cluster.AuditLog].
 	Audit bool
 	// APIServerArgs and ControllerManagerArgs are added to the programs' flags, and win over them.
@@ -49,6 +52,8 @@ type Cluster struct {
 	// ControllerManager and Scheduler are nil unless the options ask for them.
 	ControllerManager, Scheduler *Process
 
+	defaultNodeTimings bool
+
 	mutex     sync.Mutex
 	processes []*Process
 	zones     map[string]*Zone
@@ -60,7 +65,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, zones: map[string]*Zone{}}
+	c := &Cluster{Dir: dir, zones: map[string]*Zone{}, defaultNodeTimings: options.DefaultNodeTimings}
 	if err := c.start(ctx, options); err != nil {
 		c.Stop()
 		return nil, err

@@ -145,12 +145,14 @@ func (c *Cluster) startControllerManager(ctx context.Context, options Options) (
 	args := c.componentArgs(
 		"--controllers="+strings.Join(options.Controllers, ","),
 		"--flex-volume-plugin-dir="+c.path("flex"),
-		"--node-monitor-period=1s", "--node-monitor-grace-period="+NodeGracePeriod.String(), "--node-eviction-rate=100",
 		"--horizontal-pod-autoscaler-sync-period="+HPASyncPeriod.String(),
 		"--horizontal-pod-autoscaler-downscale-stabilization=0s",
 		"--horizontal-pod-autoscaler-cpu-initialization-period=0s",
 		"--horizontal-pod-autoscaler-initial-readiness-delay=1s",
 	)
+	if !options.DefaultNodeTimings {
+		args = append(args, "--node-monitor-period=1s", "--node-monitor-grace-period="+NodeGracePeriod.String(), "--node-eviction-rate=100")
+	}
 	c.ControllerManager, err = c.runProgram(ctx, ControllerManager, nil, append(args, options.ControllerManagerArgs...)...)
 	return err
 }

@@ -82,8 +82,12 @@ func (c *Cluster) StartKwok(ctx context.Context, manageFlag string) (*Process, e
 		return nil, err
 	}
 	// A lease is renewed four times in its duration.
+	leaseSeconds := "8"
+	if c.defaultNodeTimings {
+		leaseSeconds = "40"
+	}
 	return c.runProgram(ctx, Kwok, nil, "--kubeconfig="+c.Kubeconfig, "--config="+config, manageFlag,
-		"--node-lease-duration-seconds=8", "--cidr=127.128.0.0/16", "--v=WARN")
+		"--node-lease-duration-seconds="+leaseSeconds, "--cidr=127.128.0.0/16", "--v=WARN")
 }
 
 func (o ZoneOptions) node(index int) *corev1.Node {

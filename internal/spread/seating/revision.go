@@ -51,7 +51,8 @@ func (d *decider) newRevision(index int) *revision {
 		}
 		live := &pod{Pod: p, node: d.Nodes[p.Node]}
 		// The pod turned Ready up to a second after the time that the API stores.
-		live.available = p.Phase == core.Ready && (d.MinReady == 0 || d.clock.Reached(time.Unix(p.Since+1, 0).Add(d.MinReady)))
+		live.available = p.Phase == core.Ready && live.node != core.NodeSilent &&
+			(d.MinReady == 0 || d.clock.Reached(time.Unix(p.Since+1, 0).Add(d.MinReady)))
 		if p.Extra {
 			r.pods = append(r.pods, live)
 		} else {
@@ -101,8 +102,11 @@ func (p *pod) going() bool {
 // failing reports whether the pod does not work, or soon will not.
 func (p *pod) failing() bool { return p.lost || p.going() }
 
-// pinned reports whether the application's word keeps the pod from being removed while it is Ready.
-func (p *pod) pinned() bool { return p.OwnCost || p.Protected && p.node < core.NodeNotice }
+// pinned reports whether the pod must not be removed while it is Ready: by the application's word, or
+// because its node is only suspected.
+func (p *pod) pinned() bool {
+	return p.OwnCost || p.Protected && p.node < core.NodeNotice || p.node == core.NodeSilent
+}
 
 func count[T any](items []T, match func(T) bool) (n int64) {
 	for _, item := range items {

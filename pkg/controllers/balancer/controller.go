@@ -77,7 +77,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 		return nil, err
 	}
 	c.reporter = c.newReporter()
-	c.nodes, err = nodes.Track(controllerContext.InformerFactory.Core().V1().Nodes(), c.kube.CoreV1().Nodes(), signals, c.enqueueWithPodsOn)
+	c.nodes, err = nodes.Track(controllerContext.InformerFactory, c.kube.CoreV1().Nodes(), signals, c.enqueueWithPodsOn)
 	if err != nil {
 		return nil, err
 	}

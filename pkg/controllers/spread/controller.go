@@ -57,7 +57,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 		return nil, err
 	}
 	c.topology = &topology{nodes: shared.Core().V1().Nodes().Lister(), signals: signals}
-	if c.nodes, err = nodes.Track(shared.Core().V1().Nodes(), c.kube.CoreV1().Nodes(), signals, c.enqueueOnNode); err != nil {
+	if c.nodes, err = nodes.Track(shared, c.kube.CoreV1().Nodes(), signals, c.enqueueOnNode); err != nil {
 		return nil, err
 	}
 	return c, c.addHandlers(shared)

@@ -62,3 +62,20 @@ rules:
   {{- end }}
 ---
 {{ include "balancer-manager.binding" (list $ "ClusterRole" "balancer-manager" "balancer-manager") }}
+{{- if or .Values.controllers.balancer.enabled .Values.controllers.spread.enabled }}
+{{- $name := "balancer-manager:node-leases" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: kube-node-lease
+  {{- include "balancer-manager.clusterMetadata" (list $ $name) | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+---
+{{- $binding := include "balancer-manager.binding" (list $ "Role" $name "balancer-manager") | fromYaml }}
+{{- $_ := set $binding.metadata "namespace" "kube-node-lease" }}
+{{ toYaml $binding }}
+{{- end }}

@@ -108,7 +108,7 @@ type Tier struct {
 // own target gets it back.
 type Fallback struct {
 	// startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-	// schedule it included. The default is 600.
+	// schedule it included. The default is 600. The Go client always sends it, so set it there.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +kubebuilder:default=600
