@@ -96,6 +96,11 @@ func (r *revision) seat() {
 	})
 }
 
+// proving reports whether a pod works, and lacks a seat only until its target is trusted again.
+func (d *decider) proving(p *pod) bool {
+	return p.available && !p.failing() && d.phaseOf(p.Target) != core.Healthy
+}
+
 // idle reports whether a pod has no node that works, and so serves nobody.
 func (p *pod) idle() bool { return p.Node == "" || p.node == core.NodeDown && !p.ready() }
 

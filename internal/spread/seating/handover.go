@@ -19,7 +19,7 @@ func (d *decider) handOver(r *revision) {
 	cost := int64(slices.MinFunc(append(r.pods, &pod{Pod: &Pod{}}), func(a, b *pod) int { return cmp.Compare(a.Cost, b.Cost) }).Cost) - 1
 
 	give := func(extra *pod, victims []*pod, why string) {
-		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() })
+		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() && !d.proving(p) })
 		switch {
 		case !extra.available || extra.going():
 		case free > 0:

@@ -33,7 +33,7 @@ func (d *decider) replaceUnseated(r *revision) {
 	seats := d.vacancies(r, d.total)
 	seats = seats[min(short, int64(len(seats))):]
 	for _, p := range r.unseated[succeeded:] {
-		if len(seats) == 0 || p.available && !p.failing() && d.phaseOf(p.Target) != core.Healthy {
+		if len(seats) == 0 || d.proving(p) {
 			continue
 		}
 		// Fill a seat that the core lets grow now, if there is one.

@@ -111,8 +111,7 @@ func (d *decider) dismissSuccessors(r *revision) {
 		case d.rolling:
 			// A rollout replaces every pod anyway.
 			return !p.failing() && !p.idle()
-		case p.available && !p.failing() && d.phaseOf(p.Target) != core.Healthy:
-			// It is on its way to being trusted.
+		case d.proving(p):
 			return false
 		}
 		d.counts.Misplaced++
