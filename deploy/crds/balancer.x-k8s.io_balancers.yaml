@@ -108,7 +108,7 @@ spec:
                         default: 600
                         description: |-
                           startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-                          schedule it included. The default is 600.
+                          schedule it included. The default is 600. The Go client always sends it, so set it there.
                         format: int32
                         maximum: 2147483647
                         minimum: 0

@@ -106,7 +106,7 @@ spec:
                         default: 600
                         description: |-
                           startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-                          schedule it included. The default is 600.
+                          schedule it included. The default is 600. The Go client always sends it, so set it there.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
@@ -635,6 +635,10 @@ spec:
                       description: history holds the controller's timers, so that
                         a new leader goes on where the old one stopped.
                       properties:
+                        carrying:
+                          description: carrying is set while the target keeps replicas
+                            because their successors are not available.
+                          type: boolean
                         edits:
                           description: |-
                             edits counts recent changes that others made to the workload's replicas. They set the
@@ -669,15 +673,16 @@ spec:
                           - last
                           type: object
                         fault:
-                          description: fault is set from when a target fails until
-                            it has recovered.
+                          description: fault is set while some of the target's replicas
+                            need stand-ins.
                           properties:
                             cause:
                               description: cause is why the target failed.
                               type: string
                             recovering:
-                              description: recovering is set once a probe has turned
-                                Ready, and the target is given its share again.
+                              description: |-
+                                recovering is set while the target has its share: when only a few of its pods do not work,
+                                or on its way back from a failure.
                               type: boolean
                             since:
                               description: since is when it failed.
@@ -685,7 +690,7 @@ spec:
                               type: string
                             workingReplicas:
                               description: workingReplicas is how many replicas the
-                                target is relied on for.
+                                target is trusted with.
                               format: int32
                               type: integer
                           required:
@@ -693,6 +698,10 @@ spec:
                           - since
                           - workingReplicas
                           type: object
+                        growing:
+                          description: growing is set from a scale-up until the target's
+                            new pods have started.
+                          type: boolean
                         scheduling:
                           description: scheduling times the replicas that have no
                             pod on a node, across pods that are recreated.
