@@ -144,9 +144,10 @@ func (d *decider) countNotReady(t *target, pod *Pod) {
 		c.unready++
 	default:
 		c.starting++
-		if pod.Phase == Starting {
+		switch pod.Phase {
+		case Starting:
 			c.scheduled++
-		} else if pod.Phase == Unschedulable {
+		case Unschedulable:
 			c.refused++
 		}
 	}

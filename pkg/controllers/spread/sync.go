@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,6 +47,10 @@ func (c *controller) sync(ctx context.Context, key workloadKey) error {
 
 // spreadPods observes, decides, applies and reports.
 func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w *workload, overrides []metav1.Condition) error {
+	if !c.volumes.listed(w.template()) {
+		c.queue.AddAfter(w.key, changeDelay)
+		return nil
+	}
 	topology := c.topology.version()
 	v, decision := c.decide(ctx, spread, w, c.podsOf(w), false)
 	if decision.Doubted {
@@ -71,7 +76,7 @@ func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w 
 	if v.clock.Reached(decision.Next); !v.clock.Next.IsZero() {
 		c.queue.AddAfter(w.key, v.clock.Next.Sub(c.clock.Now()))
 	}
-	if c.topology.version() != topology {
+	if c.topology.version() != topology || !reflect.DeepEqual(v.mounts, c.volumes.mountsOf(w.key.namespace, w.template())) {
 		// The handlers may have gone by what the last sync was interested in.
 		c.queue.AddAfter(w.key, changeDelay)
 	}
@@ -84,6 +89,9 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 	defer s.mu.Unlock()
 	v := c.observe(ctx, s, spread, w, pods, fresh)
 	decision := seating.Decide(&v.input)
+	if decision.Doubted {
+		return v, decision
+	}
 	if logger := klog.FromContext(ctx).V(4); logger.Enabled() {
 		logger.Info("Decided", "spread", klog.KObj(spread), "decision", seating.Describe(&v.input, &decision))
 	}
@@ -91,14 +99,12 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 		_, refused := s.refusals[v.writeOf(action)]
 		return refused
 	})
-	if !decision.Doubted {
-		targets := make([]v1alpha1.SpreadTargetStatus, len(decision.Targets))
-		for i, target := range v.layout.split.Targets {
-			targets[i] = v1alpha1.SpreadTargetStatus{TargetStatus: decision.Targets[i], Pool: target.Pool.Name, Value: target.Value}
-		}
-		s.status.Targets, s.status.ObservedGeneration = targets, spread.Generation
-		clear(s.offers)
+	targets := make([]v1alpha1.SpreadTargetStatus, len(decision.Targets))
+	for i, target := range v.layout.split.Targets {
+		targets[i] = v1alpha1.SpreadTargetStatus{TargetStatus: decision.Targets[i], Pool: target.Pool.Name, Value: target.Value}
 	}
+	s.status.Targets, s.status.ObservedGeneration = targets, spread.Generation
+	clear(s.offers)
 	return v, decision
 }
 
