@@ -161,7 +161,7 @@ spec:
                         default: 600
                         description: |-
                           startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-                          schedule it included. The default is 600.
+                          schedule it included. The default is 600. The Go client always sends it, so set it there.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
@@ -660,6 +660,10 @@ spec:
                           - since
                           - workingReplicas
                           type: object
+                        growing:
+                          description: growing is set from a scale-up until the target's
+                            new pods have started.
+                          type: boolean
                         scheduling:
                           description: scheduling times the replicas that have no
                             pod on a node, across pods that are recreated.
@@ -1897,7 +1901,7 @@ spec:
                         default: 600
                         description: |-
                           startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-                          schedule it included. The default is 600.
+                          schedule it included. The default is 600. The Go client always sends it, so set it there.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
@@ -2489,6 +2493,10 @@ spec:
                           - since
                           - workingReplicas
                           type: object
+                        growing:
+                          description: growing is set from a scale-up until the target's
+                            new pods have started.
+                          type: boolean
                         scheduling:
                           description: scheduling times the replicas that have no
                             pod on a node, across pods that are recreated.
@@ -3012,6 +3020,20 @@ rules:
     resourceNames: [balancer-manager]
     verbs: [get, update]
 ---
+# Source: balancer-manager/templates/rbac/manager.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: kube-node-lease
+  name: balancer-manager:node-leases
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+---
 # Source: balancer-manager/templates/rbac/log-level-controller.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -3047,6 +3069,24 @@ subjects:
   - kind: ServiceAccount
     name: balancer-manager
     namespace: "balancer-system"
+---
+# Source: balancer-manager/templates/rbac/manager.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: balancer-manager
+    app.kubernetes.io/version: v0.1.0
+  name: balancer-manager:node-leases
+  namespace: kube-node-lease
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: balancer-manager:node-leases
+subjects:
+- kind: ServiceAccount
+  name: balancer-manager
+  namespace: balancer-system
 ---
 # Source: balancer-manager/templates/monitoring/service.yaml
 apiVersion: v1

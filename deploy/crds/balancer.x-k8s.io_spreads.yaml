@@ -106,7 +106,7 @@ spec:
                         default: 600
                         description: |-
                           startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-                          schedule it included. The default is 600.
+                          schedule it included. The default is 600. The Go client always sends it, so set it there.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
@@ -698,6 +698,10 @@ spec:
                           - since
                           - workingReplicas
                           type: object
+                        growing:
+                          description: growing is set from a scale-up until the target's
+                            new pods have started.
+                          type: boolean
                         scheduling:
                           description: scheduling times the replicas that have no
                             pod on a node, across pods that are recreated.

@@ -27,8 +27,8 @@ type census struct {
 	// displaced counts the pods, terminating ones too, on nodes that are going or down.
 	displaced int64
 
-	// draining is set if a Ready pod is on a node that is going.
-	draining bool
+	// draining is set if a Ready pod is on a node that is going, and silent if it is only suspected of that.
+	draining, silent bool
 	// retiring is set while a pod that has served is within its grace period, and holds up its successor.
 	retiring bool
 	// lastStart and lastReady are when a new pod last started on a node, and last turned Ready.
@@ -71,7 +71,7 @@ func (d *decider) takeCensus(t *target) {
 			t.countOnDeadNode(pod)
 		case pod.Phase == Ready:
 			c.served++
-			c.draining = c.draining || node != NodeUp
+			c.draining, c.silent = c.draining || node != NodeUp, c.silent || node == NodeSilent
 			d.countReady(t, pod, node >= leavingFrom)
 		case pod.Live():
 			d.countNotReady(t, pod)
@@ -84,13 +84,14 @@ func (d *decider) takeCensus(t *target) {
 // leavingFrom returns the least state of a node at which a target's Ready pods need stand-ins.
 //
 // A drain alone is not enough: consolidation drains nodes too, and would only remove the nodes
-// that stand-ins ask for. But once the scheduler refuses one of the target's pods, those that are
-// still to be evicted have nowhere to go. That is how a spot reclaim shows.
+// that stand-ins ask for. But once the scheduler refuses a pod that is no part of a scale-up, those
+// that are still to be evicted have nowhere to go. That is how a spot reclaim shows.
 func (d *decider) leavingFrom(t *target) NodeState {
 	switch {
 	case d.Fallback == nil:
 		return NodeDown
-	case d.Fallback.OnDrain, t.before.phase == Failed, slices.ContainsFunc(t.pods(), func(pod *Pod) bool { return pod.Phase == Unschedulable }):
+	case d.Fallback.OnDrain, t.before.phase == Failed,
+		!t.history.Growing && slices.ContainsFunc(t.pods(), func(pod *Pod) bool { return pod.Phase == Unschedulable }):
 		return NodeDrain
 	}
 	return NodeNotice
@@ -143,9 +144,10 @@ func (d *decider) countNotReady(t *target, pod *Pod) {
 		c.unready++
 	default:
 		c.starting++
-		if pod.Phase == Starting {
+		switch pod.Phase {
+		case Starting:
 			c.scheduled++
-		} else if pod.Phase == Unschedulable {
+		case Unschedulable:
 			c.refused++
 		}
 	}

@@ -26,7 +26,7 @@ func (d *decider) handOver(r *revision) {
 	needsFresh := r.Size < d.total || d.MinReady > 0
 
 	give := func(extra *pod, victims []*pod, why string) {
-		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() })
+		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() && !d.proving(p) })
 		switch {
 		case !extra.available || extra.going():
 		case free > 0:
