@@ -129,14 +129,13 @@ func (t *target) lingering() int64 {
 // noDip lets a target shrink only as far as keeps enough pods available, or costs no Ready pod.
 func (d *decider) noDip() {
 	_, maxUnavailable := d.strategy()
-	// A lowered maximum applies whatever it costs, so the rest must allow for it.
-	available := d.sum(func(t *target) int64 { return t.survivors.at(min(t.Replicas, t.Max)) })
+	available := d.sum(func(t *target) int64 { return t.staying(t.Replicas) })
 	for _, t := range d.targets {
 		carried := t.history.Carrying && t.phase != Failed
 		if t.history.Carrying = false; t.size >= t.Replicas {
 			continue
 		}
-		available -= t.survivors.at(min(t.Replicas, t.Max))
+		available -= t.staying(t.Replicas)
 		needed := d.Replicas - maxUnavailable - available
 		safe := t.survivors.leastSafeSize(needed)
 		if carried {
@@ -147,9 +146,13 @@ func (d *decider) noDip() {
 			t.size, t.history.Carrying = safe, true
 			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("keeps %d, and shrinks to %d when %s", t.size, t.desired, d.awaited(t))}
 		}
-		available += t.survivors.at(t.size)
+		available += t.staying(t.size)
 	}
 }
+
+// staying is how many available pods a target is sure to keep at a size, on nodes that are not going.
+// A lowered maximum applies whatever it costs.
+func (t *target) staying(size int64) int64 { return min(t.Working, t.survivors.at(min(size, t.Max))) }
 
 // awaited says what a target that cannot shrink is waiting for.
 func (d *decider) awaited(t *target) string {

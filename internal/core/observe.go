@@ -24,7 +24,12 @@ func (d *decider) observe() {
 	for _, t := range d.targets {
 		t.history.Growing = d.Fallback != nil && (scaledUp || t.history.Growing)
 		d.takeCensus(t)
-		t.survivors = survivorsOf(&t.Workload, t.Replicas, d.Nodes, t.Shrink, &d.clock)
+		// No pod that stays may go on the strength of one that is leaving.
+		unsure := NodeSilent
+		if t.census.working > 0 {
+			unsure = d.leavingFrom(t)
+		}
+		t.survivors = survivorsOf(&t.Workload, t.Replicas, d.Nodes, unsure, t.Shrink, &d.clock)
 	}
 	leaving := d.sum(func(t *target) int64 { return t.census.leaving })
 	for _, t := range d.targets {

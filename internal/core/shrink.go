@@ -45,7 +45,7 @@ func (s *Shrink) Resized(w *Workload, before int64, nodes Nodes, now time.Time) 
 		next.resized = now
 		return &next
 	}
-	next := &Shrink{pods: liveUIDs(w.Pods), remaining: w.Replicas, survivors: survivorsOf(w, before, nodes, s, &Clock{Now: now}).at(w.Replicas), resized: now}
+	next := &Shrink{pods: liveUIDs(w.Pods), remaining: w.Replicas, survivors: survivorsOf(w, before, nodes, NodeSilent, s, &Clock{Now: now}).at(w.Replicas), resized: now}
 	pods := int64(len(next.pods))
 	// In a rollout, the number of pods does not tell whether all have been seen.
 	next.unseen = pods < before || w.RollingOut() || s != nil && s.unseen || w.Source == Fresh && !next.pods.Equal(liveUIDs(w.FreshPods))

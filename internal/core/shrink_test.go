@@ -24,7 +24,7 @@ func TestShrinkOfTheLastLeaderIsRemembered(t *testing.T) {
 	w := &Workload{Replicas: 1, Pods: []*Pod{{UID: "1", Phase: Ready}, {UID: "2", Phase: Ready}}, Removal: UnreadyFirst}
 	shrink := InheritedShrink(w, nil, time.Unix(now, 0))
 	w.Replicas = 2
-	if got := survivorsOf(w, 2, nil, shrink, &Clock{}).certain; got != 1 {
+	if got := survivorsOf(w, 2, nil, NodeSilent, shrink, &Clock{}).certain; got != 1 {
 		t.Errorf("after growing again, %d pods are relied on, want 1", got)
 	}
 }

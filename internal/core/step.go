@@ -42,7 +42,7 @@ func (d *decider) step() {
 
 // shortage is how many more pods must be available, on nodes that stay, for the service to be whole.
 func (d *decider) shortage() int64 {
-	return max(0, d.total-d.sum(func(t *target) int64 { return min(t.Working, t.survivors.at(t.Replicas)) }))
+	return max(0, d.total-d.sum(func(t *target) int64 { return t.staying(t.Replicas) }))
 }
 
 // keepUntilCovered keeps a Failed target's blocked replicas while the service is short: they may

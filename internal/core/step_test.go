@@ -103,7 +103,10 @@ func TestSizes(t *testing.T) {
 		"unless no other has room":                     {even(3, running(noticed(1)), running(noticed(1)), running(noticed(1))), []int64{2, 2, 2}},
 		"leaving pods go once they are covered":        {even(4, running(noticed(2)), running(working(4))), []int64{0, 4}},
 		"unless others would go in their place":        {even(4, running(noticed(1), working(1)), running(working(3))), []int64{2, 3}},
-		"a drain alone starts no stand-in":             {inOrder(4, running(pods(4, Ready, "cordoned", 500)), running()), []int64{4, 0}},
+		"no pod that stays goes for the sake of leaving ones": {
+			inOrder(4, running(working(2), noticed(2), young(2)), running(working(2))), []int64{6, 2},
+		},
+		"a drain alone starts no stand-in": {inOrder(4, running(pods(4, Ready, "cordoned", 500)), running()), []int64{4, 0}},
 		"but one whose pod is refused does": {
 			inOrder(4, running(pods(3, Ready, "cordoned", 500), pods(1, Unschedulable, "", 0)), running()), []int64{4, 4},
 		},

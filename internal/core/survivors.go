@@ -20,8 +20,9 @@ type survivors struct {
 	rolloutSize int64
 }
 
-// survivorsOf works out the worst that a shrink from replicas can do.
-func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock *Clock) (s survivors) {
+// survivorsOf works out the worst that a shrink from replicas can do. Pods on nodes in the state
+// unsure, or a higher one, are not counted on.
+func survivorsOf(w *Workload, replicas int64, nodes Nodes, unsure NodeState, shrink *Shrink, clock *Clock) (s survivors) {
 	if w.NoSelector {
 		return survivors{ready: w.ReportedReplicas, certain: w.ReportedReplicas}
 	}
@@ -43,7 +44,7 @@ func survivorsOf(w *Workload, replicas int64, nodes Nodes, shrink *Shrink, clock
 			s.ranks = append(s.ranks, rank)
 		}
 		s.ready++
-		if pod.Phase != Ready || nodes[pod.Node] == NodeSilent || !clock.readyFor(pod, w.MinReady) {
+		if pod.Phase != Ready || nodes[pod.Node] >= unsure || !clock.readyFor(pod, w.MinReady) {
 			s.notYetAvailable++
 		} else if shrink.mayHaveRemoved(pod) {
 			suspects++
