@@ -27,11 +27,11 @@ func newControllerContext(ctx context.Context, name string, api *connection, des
 	if err != nil {
 		return app.ControllerContext{}, err
 	}
-	typedClient, err := slim.Client(api.sharedConfig, descriptors)
+	transform := slim.Transform(descriptors)
+	typedClient, err := slim.Client(api.sharedConfig, descriptors, transform)
 	if err != nil {
 		return app.ControllerContext{}, err
 	}
-	transform := slim.Transform(descriptors)
 	typed := informers.NewSharedInformerFactoryWithOptions(typedClient, noResync, informers.WithTransform(transform))
 	partial := metadatainformer.NewSharedInformerFactoryWithOptions(metadataClient, noResync, metadatainformer.WithTransform(transform))
 

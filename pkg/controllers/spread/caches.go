@@ -22,6 +22,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/balancermanager/balancer-manager/internal/guard"
+	"github.com/balancermanager/balancer-manager/internal/paged"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
 	informers "github.com/balancermanager/balancer-manager/pkg/client/informers/externalversions/balancer/v1alpha1"
@@ -61,12 +62,12 @@ type caches struct {
 func newCaches(clients *clients, shared kubeinformers.SharedInformerFactory) (*caches, error) {
 	autoscalers := shared.Autoscaling().V2().HorizontalPodAutoscalers().TypedInformer()
 	c := &caches{
-		spreads: informers.NewTypedSpreadInformer(clients.custom, corev1.NamespaceAll, 0, informers.SpreadIndexers{
+		spreads: paged.NewInformer(clients.custom.BalancerV1alpha1().Spreads(corev1.NamespaceAll), &v1alpha1.Spread{}, slim, informers.SpreadIndexers{
 			byWorkload: func(spread *v1alpha1.Spread) ([]string, error) { return []string{workloadOf(spread).String()}, nil },
 			byActingOn: mayAct,
 		}),
-		deployments: appsinformers.NewTypedDeploymentInformer(clients.deployments, corev1.NamespaceAll, 0, nil),
-		replicaSets: appsinformers.NewTypedReplicaSetInformer(clients.replicaSets, corev1.NamespaceAll, 0, appsinformers.ReplicaSetIndexers{
+		deployments: paged.NewInformer(clients.deployments, &appsv1.Deployment{}, slim, nil),
+		replicaSets: paged.NewInformer(clients.replicaSets, &appsv1.ReplicaSet{}, slim, appsinformers.ReplicaSetIndexers{
 			byWorkload: func(set *appsv1.ReplicaSet) ([]string, error) {
 				if key, controlled := controlledBy(set); controlled {
 					return []string{key.String()}, nil
@@ -88,8 +89,6 @@ func newCaches(clients *clients, shared kubeinformers.SharedInformerFactory) (*c
 	}
 	return c, errors.Join(
 		c.deployments.AddIndexers(cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
-		c.spreads.SetTransform(slim), c.deployments.SetTransform(slim), c.replicaSets.SetTransform(slim),
-		c.volumes.claims.SetTransform(slim), c.volumes.volumes.SetTransform(slim),
 		c.spreads.SetWatchErrorHandlerWithContext(explainMissingCRD),
 		autoscalers.AddTypedIndexers(cache.TypedIndexers[*autoscalingv2.HorizontalPodAutoscaler]{
 			byWorkload: func(hpa *autoscalingv2.HorizontalPodAutoscaler) ([]string, error) {

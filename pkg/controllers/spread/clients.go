@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
@@ -18,7 +19,8 @@ type clients struct {
 	kube   kubernetes.Interface
 	custom versioned.Interface
 	// deployments and replicaSets are for watches. They do not decode what the caches would drop.
-	deployments, replicaSets kubernetes.Interface
+	deployments typedappsv1.DeploymentInterface
+	replicaSets typedappsv1.ReplicaSetInterface
 }
 
 func newClients(builder clientbuilder.ControllerClientBuilder) (*clients, error) {
@@ -42,12 +44,9 @@ func newClients(builder clientbuilder.ControllerClientBuilder) (*clients, error)
 	if err := errors.Join(deploymentErr, replicaSetErr, kubeErr, customErr); err != nil {
 		return nil, err
 	}
-	return &clients{kube: kube, custom: custom, deployments: withApps{kube, typedappsv1.New(deployments)}, replicaSets: withApps{kube, typedappsv1.New(replicaSets)}}, nil
+	return &clients{
+		kube: kube, custom: custom,
+		deployments: typedappsv1.New(deployments).Deployments(metav1.NamespaceAll),
+		replicaSets: typedappsv1.New(replicaSets).ReplicaSets(metav1.NamespaceAll),
+	}, nil
 }
-
-type withApps struct {
-	kubernetes.Interface
-	apps typedappsv1.AppsV1Interface
-}
-
-func (c withApps) AppsV1() typedappsv1.AppsV1Interface { return c.apps }

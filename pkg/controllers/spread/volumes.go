@@ -9,6 +9,8 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/balancermanager/balancer-manager/internal/paged"
 )
 
 // volumes knows where claims can be mounted. It watches them from when a workload first has one.
@@ -22,8 +24,8 @@ type volumes struct {
 
 func newVolumes(kube kubernetes.Interface) *volumes {
 	v := &volumes{
-		claims:  coreinformers.NewTypedPersistentVolumeClaimInformer(kube, corev1.NamespaceAll, 0, nil),
-		volumes: coreinformers.NewTypedPersistentVolumeInformer(kube, 0, nil),
+		claims:  paged.NewInformer(kube.CoreV1().PersistentVolumeClaims(corev1.NamespaceAll), &corev1.PersistentVolumeClaim{}, slim, nil),
+		volumes: paged.NewInformer(kube.CoreV1().PersistentVolumes(), &corev1.PersistentVolume{}, slim, nil),
 		needed:  make(chan struct{}),
 	}
 	v.markNeeded = sync.OnceFunc(func() { close(v.needed) })

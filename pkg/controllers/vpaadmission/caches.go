@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	vpav1 "k8s.io/autoscaler/vertical-pod-autoscaler/pkg/apis/autoscaling.k8s.io/v1"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/paged"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -49,22 +51,29 @@ func newCaches(config *rest.Config, client kubernetes.Interface, namespace strin
 	}
 
 	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(namespace), informers.WithTransform(dropTemplate))
-	apps, batch, core := factory.Apps().V1(), factory.Batch().V1(), factory.Core().V1()
+	apps, batch, core := client.AppsV1(), client.BatchV1(), client.CoreV1()
 	return &caches{
 		factory: factory,
 		workloads: map[schema.GroupKind]cache.SharedIndexInformer{
-			{Group: appsv1.GroupName, Kind: "DaemonSet"}:             apps.DaemonSets().Informer(),
-			{Group: appsv1.GroupName, Kind: "Deployment"}:            apps.Deployments().Informer(),
-			{Group: appsv1.GroupName, Kind: "ReplicaSet"}:            apps.ReplicaSets().Informer(),
-			{Group: appsv1.GroupName, Kind: "StatefulSet"}:           apps.StatefulSets().Informer(),
-			{Group: batchv1.GroupName, Kind: "CronJob"}:              batch.CronJobs().Informer(),
-			{Group: batchv1.GroupName, Kind: "Job"}:                  batch.Jobs().Informer(),
-			{Group: corev1.GroupName, Kind: "ReplicationController"}: core.ReplicationControllers().Informer(),
+			{Group: appsv1.GroupName, Kind: "DaemonSet"}:             addWorkloads(factory, apps.DaemonSets(namespace), &appsv1.DaemonSet{}),
+			{Group: appsv1.GroupName, Kind: "Deployment"}:            addWorkloads(factory, apps.Deployments(namespace), &appsv1.Deployment{}),
+			{Group: appsv1.GroupName, Kind: "ReplicaSet"}:            addWorkloads(factory, apps.ReplicaSets(namespace), &appsv1.ReplicaSet{}),
+			{Group: appsv1.GroupName, Kind: "StatefulSet"}:           addWorkloads(factory, apps.StatefulSets(namespace), &appsv1.StatefulSet{}),
+			{Group: batchv1.GroupName, Kind: "CronJob"}:              addWorkloads(factory, batch.CronJobs(namespace), &batchv1.CronJob{}),
+			{Group: batchv1.GroupName, Kind: "Job"}:                  addWorkloads(factory, batch.Jobs(namespace), &batchv1.Job{}),
+			{Group: corev1.GroupName, Kind: "ReplicationController"}: addWorkloads(factory, core.ReplicationControllers(namespace), &corev1.ReplicationController{}),
 		},
-		limitRanges: core.LimitRanges().Informer(),
+		limitRanges: factory.Core().V1().LimitRanges().Informer(),
 		vpas:        vpas,
 		balancers:   balancers,
 	}, nil
+}
+
+// addWorkloads gives the factory an informer that lists by pages, in place of its own.
+func addWorkloads[List runtime.Object](factory informers.SharedInformerFactory, source paged.Source[List], example runtime.Object) cache.SharedIndexInformer {
+	return factory.InformerFor(example, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+		return cache.NewSharedIndexInformer(paged.ListWatch(source, dropTemplate), example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	})
 }
 
 func (c *caches) run(ctx context.Context) {

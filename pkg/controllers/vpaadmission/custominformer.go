@@ -5,11 +5,13 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/balancermanager/balancer-manager/internal/paged"
 )
 
 // customInformer follows a custom resource whose CRD may be absent. It decodes objects one by one,
@@ -20,7 +22,10 @@ type customInformer struct {
 }
 
 func newCustomInformer(client dynamic.Interface, resource schema.GroupVersionResource, namespace string, decode cache.TransformFunc, indexers cache.Indexers) (*customInformer, error) {
-	informer := &customInformer{SharedIndexInformer: dynamicinformer.NewFilteredDynamicInformer(client, resource, namespace, 0, indexers, nil).Informer()}
+	informer := &customInformer{SharedIndexInformer: cache.NewSharedIndexInformerWithOptions(
+		paged.ListWatch(client.Resource(resource).Namespace(namespace), decode), &unstructured.Unstructured{},
+		cache.SharedIndexInformerOptions{Indexers: indexers, ObjectDescription: resource.String()},
+	)}
 	if err := informer.SetTransform(decode); err != nil {
 		return nil, err
 	}

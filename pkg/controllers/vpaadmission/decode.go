@@ -41,7 +41,7 @@ func decodeVPA(object any) (any, error) {
 
 // balancer is as much of a Balancer as it takes to find its pods.
 type balancer struct {
-	metav1.ObjectMeta
+	metav1.PartialObjectMetadata
 	selector labels.Selector
 	targets  []v1alpha1.WorkloadReference
 }
@@ -53,7 +53,7 @@ func decodeBalancer(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	decoded := &balancer{ObjectMeta: identity(stored), selector: labels.Nothing()}
+	decoded := &balancer{PartialObjectMetadata: metav1.PartialObjectMetadata{ObjectMeta: identity(stored)}, selector: labels.Nothing()}
 	var whole v1alpha1.Balancer
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"spec": stored.Object["spec"]}, &whole) == nil {
 		if selector, err := metav1.LabelSelectorAsSelector(&whole.Spec.Selector); err == nil {

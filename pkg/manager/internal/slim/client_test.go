@@ -27,7 +27,7 @@ func TestClientSkipsOnlyWhatMayBeDropped(t *testing.T) {
 	}))
 	defer server.Close()
 	receive := func(enabled ...registry.Descriptor) *corev1.Pod {
-		client, err := Client(&rest.Config{Host: server.URL}, enabled)
+		client, err := Client(&rest.Config{Host: server.URL}, enabled, Transform(enabled))
 		if err != nil {
 			t.Fatal(err)
 		}

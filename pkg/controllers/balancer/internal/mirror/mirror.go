@@ -12,35 +12,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/balancermanager/balancer-manager/internal/paged"
 )
 
 // RetryDelay is the pause before a watch that has ended is started again.
 const RetryDelay = time.Second
 
-// Source is the client of one resource.
-type Source[List runtime.Object] interface {
-	List(ctx context.Context, options metav1.ListOptions) (List, error)
-	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
-}
-
 // Run lists and watches until ctx ends or the watch breaks, and returns why. Example is an empty
 // object of the watched type, and convert makes the copy that is kept of each.
-func Run[List, In runtime.Object, T metav1.Object](ctx context.Context, source Source[List], example In, convert func(In) T, into Sink[T]) error {
-	listWatch := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// A new reflector accepts a list of any age, which could take the store back in time.
-			options.ResourceVersion = ""
-			return source.List(ctx, options)
-		},
-		WatchFuncWithContext: source.Watch,
-	}
+func Run[List, In runtime.Object, T metav1.Object](ctx context.Context, source paged.Source[List], example In, convert func(In) T, into Sink[T]) error {
+	listWatch := paged.ListWatch(source, func(whole any) (any, error) { return listed[T]{copy: convert(whole.(In))}, nil })
 	return cache.NewReflectorWithOptions(listWatch, example, adapter[In, T]{convert, into}, cache.ReflectorOptions{
 		Logger:  new(klog.FromContext(ctx)),
 		Backoff: &wait.Backoff{Duration: RetryDelay / 4, Cap: RetryDelay, Factor: 2, Jitter: 1, Steps: 3},
 	}).ListAndWatchWithContext(ctx)
+}
+
+// listed carries a copy through the reflector, whose lists hold only runtime.Objects.
+type listed[T any] struct {
+	runtime.Object
+	copy T
 }
 
 // adapter makes a Sink a cache.TransformingStore.
@@ -50,6 +44,9 @@ type adapter[In runtime.Object, T metav1.Object] struct {
 }
 
 func (a adapter[In, T]) copyOf(object any) T {
+	if item, ok := object.(listed[T]); ok {
+		return item.copy
+	}
 	if whole, ok := object.(In); ok {
 		return a.convert(whole)
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
 
+	"github.com/balancermanager/balancer-manager/internal/paged"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/mirror"
 )
@@ -71,7 +72,7 @@ func builtInResource(clients Clients, kind Kind) *resource {
 }
 
 type typedClient[List runtime.Object] interface {
-	mirror.Source[List]
+	paged.Source[List]
 	GetScale(ctx context.Context, name string, options metav1.GetOptions) (*autoscalingv1.Scale, error)
 	UpdateScale(ctx context.Context, name string, scale *autoscalingv1.Scale, options metav1.UpdateOptions) (*autoscalingv1.Scale, error)
 }
@@ -90,7 +91,7 @@ func typedResource[Client typedClient[List], List runtime.Object, Value any, Obj
 			return in(scale.Namespace).UpdateScale(ctx, scale.Name, scale, updateOptions)
 		},
 		follow: func(ctx context.Context, sink mirror.Sink[*Scale]) error {
-			return mirror.Run(ctx, mirror.Source[List](in(metav1.NamespaceAll)), Object(new(Value)), convert, sink)
+			return mirror.Run(ctx, paged.Source[List](in(metav1.NamespaceAll)), Object(new(Value)), convert, sink)
 		},
 	}
 }
