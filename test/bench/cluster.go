@@ -26,8 +26,8 @@ type cluster struct {
 	store               *store
 }
 
-func startCluster(ctx context.Context, s shape) (*cluster, error) {
-	base, err := harness.Start(ctx, harness.Options{APIServerArgs: []string{"--profiling=true"}})
+func startCluster(ctx context.Context, o *options, s shape) (*cluster, error) {
+	base, err := harness.Start(ctx, harness.Options{APIServerArgs: o.apiServerArgs()})
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,11 @@ type program struct {
 	args       []string
 }
 
+func ourProgram(path string) (program, error) {
+	webhook, err := harness.WebhookFlag()
+	return program{name: oursName, path: path, args: []string{"--bind-address=" + harness.Loopback, "--secure-port=0", webhook}}, err
+}
+
 // parsePeer reads "NAME=PATH ARG...".
 func parsePeer(text string) (program, error) {
 	name, commandLine, _ := strings.Cut(text, "=")
@@ -53,18 +58,18 @@ func (p program) start(ctx context.Context, fail context.CancelCauseFunc, c *clu
 	return process, nil
 }
 
-// recordUsage reads /proc, because the peak that wait4 reports includes the parent's memory.
-func recordUsage(pid int, record func(measure, float64)) error {
+var peakMemory = mebibytes("Peak resident memory")
+
+// usage is what a process has taken since its start.
+type usage struct{ cpuSeconds, peakBytes float64 }
+
+// usageOf reads /proc, because the peak that wait4 reports includes the parent's memory.
+func usageOf(pid int) (usage, error) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return fmt.Errorf("reading CPU and memory, which needs Linux: %w", err)
+		return usage{}, fmt.Errorf("reading CPU and memory, which needs Linux: %w", err)
 	}
 	stat, statErr := process.Stat()
 	status, statusErr := process.NewStatus()
-	if err := errors.Join(statErr, statusErr); err != nil {
-		return err
-	}
-	record(seconds("CPU for the whole run"), stat.CPUTime())
-	record(mebibytes("Peak resident memory"), float64(status.VmHWM))
-	return nil
+	return usage{stat.CPUTime(), float64(status.VmHWM)}, errors.Join(statErr, statusErr)
 }

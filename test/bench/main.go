@@ -24,12 +24,14 @@ import (
 const fewestBalancers = 3
 
 type options struct {
-	manager         string
-	peers           []program
-	scenarios       []string
-	balancers, runs int
-	idle, patience  time.Duration
-	profiles        string
+	manager          string
+	peers            []program
+	scenarios        []string
+	balancers, runs  int
+	idle, patience   time.Duration
+	profiles         string
+	kruise           string
+	withoutStreaming bool
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -47,11 +49,21 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 		o.peers = append(o.peers, peer)
 		return err
 	})
+	flags.StringVar(&o.kruise, "kruise", "", "A checkout of OpenKruise with its bin/manager, for the scenario scale-up. Needs a network with only loopback.")
+	flags.BoolVar(&o.withoutStreaming, "without-streaming", false, "Turn off the API server's feature WatchList, so that caches are filled by plain lists.")
 	flags.IntVar(&o.balancers, "balancers", 1000, "Size of the reference fleet. The other scenarios scale with it.")
 	flags.IntVar(&o.runs, "runs", 3, "How often each contender runs.")
 	flags.DurationVar(&o.idle, "idle", 15*time.Second, "How long to count idle requests.")
 	flags.DurationVar(&o.patience, "patience", 16*time.Second, `How long to wait for the answer to a fault before reporting "never".`)
 	flags.StringVar(&o.profiles, "profiles", "", "Folder for profiles of our binary and of the API server. Profiling slows them a little.")
+}
+
+func (o *options) apiServerArgs() []string {
+	args := []string{"--profiling=true"}
+	if o.withoutStreaming {
+		args = append(args, "--feature-gates=WatchList=false")
+	}
+	return args
 }
 
 func (o *options) selectedScenarios() ([]scenario, error) {
@@ -95,6 +107,11 @@ func run(ctx context.Context, o *options, out io.Writer) error {
 	if o.balancers < fewestBalancers || o.runs < 1 {
 		return fmt.Errorf("--balancers must be at least %d, and --runs at least 1", fewestBalancers)
 	}
+	if o.kruise != "" {
+		if err := requireOnlyLoopback(); err != nil {
+			return err
+		}
+	}
 	if o.profiles != "" {
 		if err := os.MkdirAll(o.profiles, 0o750); err != nil {
 			return err
@@ -106,11 +123,15 @@ func run(ctx context.Context, o *options, out io.Writer) error {
 		}
 	}
 	for _, s := range selected {
+		perform, fleet := perform, s.shape(o.balancers).String()
+		if s.live {
+			perform, fleet = performScaleUp, "One Deployment"
+		}
 		result, err := perform(ctx, o, s)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		_, err = fmt.Fprintf(out, "\n### %s: %s\n\n%v. Runs: %d.\n\n", s.name, s.summary, s.shape(o.balancers), o.runs)
+		_, err = fmt.Fprintf(out, "\n### %s: %s\n\n%v. Runs: %d.\n\n", s.name, s.summary, fleet, o.runs)
 		if err := errors.Join(err, result.print(out)); err != nil {
 			return err
 		}

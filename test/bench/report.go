@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"log"
 	"math"
 	"slices"
 	"strconv"
@@ -18,12 +19,15 @@ type measure struct {
 	unit string
 	// perUnit is the size of the unit.
 	perUnit float64
+	// whole values are shown without decimals.
+	whole bool
 }
 
-func seconds(name string) measure      { return measure{name, " s", 1} }
-func milliseconds(name string) measure { return measure{name, " ms", 1e-3} }
-func mebibytes(name string) measure    { return measure{name, " MiB", 1 << 20} }
-func count(name string) measure        { return measure{name, "", 1} }
+func seconds(name string) measure      { return measure{name, " s", 1, false} }
+func milliseconds(name string) measure { return measure{name, " ms", 1e-3, false} }
+func mebibytes(name string) measure    { return measure{name, " MiB", 1 << 20, false} }
+func count(name string) measure        { return measure{name, "", 1, true} }
+func fraction(name string) measure     { return measure{name, "", 1, false} }
 
 func (m measure) format(value float64) string {
 	if value == never {
@@ -31,7 +35,7 @@ func (m measure) format(value float64) string {
 	}
 	value /= m.perUnit
 	decimals := 0
-	if m.unit != "" && value < 100 {
+	if !m.whole && value < 100 {
 		decimals = 1
 		if value < 10 {
 			decimals = 2
@@ -63,6 +67,14 @@ func (r *report) add(m measure, contender string, value float64) {
 		r.measures = append(r.measures, m)
 	}
 	r.values[cell{m, contender}] = append(r.values[cell{m, contender}], value)
+}
+
+// recorder returns a function that logs and adds a contender's figures.
+func (r *report) recorder(contender string) func(measure, float64) {
+	return func(m measure, value float64) {
+		log.Printf("  %s: %s", m.name, m.format(value))
+		r.add(m, contender, value)
+	}
 }
 
 // print writes a Markdown table of medians, with their ranges and ratios.

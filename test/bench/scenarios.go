@@ -10,6 +10,8 @@ type scenario struct {
 	steps         []step
 	// withoutPeers and withoutFloor are set where those have nothing to do.
 	withoutPeers, withoutFloor bool
+	// live has real controllers and a scheduler make the pods, in place of a stored fleet and steps.
+	live bool
 }
 
 // shape returns the scenario's fleet for a reference fleet of that many Balancers.
@@ -53,6 +55,18 @@ func scenarios() []scenario {
 	}, {
 		name: "dead-zone", summary: "a zone dies under all Balancers",
 		reshape: same, steps: []step{(*trial).reportAtStart, (*trial).killZone},
+	}, {
+		name: "scale-up", summary: "a Deployment grows from 0, at 1:3 over two zones",
+		reshape: func(s *shape) { *s = shape{balancers: 1, targets: 1, podsPerTarget: s.balancers / 2} }, live: true,
+	}, {
+		name: "big-deployment", summary: "one Spread has 5,000 pods, and gets a tenth more",
+		reshape: func(s *shape) {
+			*s = shape{balancers: 1, namespaces: 1, targets: zones, podsPerTarget: 5*s.balancers/zones + 1, spreads: true}
+		},
+		steps: []step{(*trial).adoptAtStart, (*trial).admitSingly, (*trial).admitAtOnce}, withoutPeers: true, withoutFloor: true,
+	}, {
+		name: "growing-spreads", summary: "every Spread's Deployment gets a tenth more pods at once",
+		reshape: func(s *shape) { s.spreads = true }, steps: []step{(*trial).adoptAtStart, (*trial).admitAtOnce}, withoutPeers: true, withoutFloor: true,
 	}, {
 		name: "tenfold", summary: "ten times the Balancers, and five times the pods",
 		reshape: func(s *shape) { s.balancers, s.podsPerTarget = 10*s.balancers, s.podsPerTarget/2 }, growthAtStart: 1, steps: resizing,

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/balancermanager/balancer-manager/test/harness"
 )
 
 // stage is the cluster and fleet of one scenario, which all contenders and runs share.
@@ -24,7 +22,7 @@ type stage struct {
 
 // perform measures one scenario.
 func perform(ctx context.Context, o *options, s scenario) (*report, error) {
-	c, err := startCluster(ctx, s.shape(o.balancers))
+	c, err := startCluster(ctx, o, s.shape(o.balancers))
 	if err != nil {
 		return nil, err
 	}
@@ -34,11 +32,11 @@ func perform(ctx context.Context, o *options, s scenario) (*report, error) {
 		return nil, err
 	}
 
-	webhook, err := harness.WebhookFlag()
+	ours, err := ourProgram(o.manager)
 	if err != nil {
 		return nil, err
 	}
-	programs := []program{{name: oursName, path: o.manager, args: []string{"--bind-address=" + harness.Loopback, "--secure-port=0", webhook}}}
+	programs := []program{ours}
 	if !s.withoutPeers {
 		programs = append(programs, o.peers...)
 	}
@@ -68,10 +66,7 @@ func (st *stage) takeTurn(ctx context.Context, p program, run int) (err error) {
 		return err
 	}
 	t := &trial{stage: st, contender: p.name, run: run, perTarget: slices.Repeat([]int{perTarget}, st.fleet.balancers)}
-	t.record = func(m measure, value float64) {
-		log.Printf("  %s: %s", m.name, m.format(value))
-		st.report.add(m, p.name, value)
-	}
+	t.record = st.report.recorder(p.name)
 	if t.tracker, err = track(ctx, st.cluster, st.fleet); err != nil {
 		return err
 	}
@@ -125,7 +120,12 @@ func (t *trial) runProgram(ctx context.Context, fail context.CancelCauseFunc, p 
 		if err := t.runSteps(groupCtx); err != nil {
 			return err
 		}
-		return recordUsage(process.PID(), t.record)
+		used, err := usageOf(process.PID())
+		if err == nil {
+			t.record(seconds("CPU for the whole run"), used.cpuSeconds)
+			t.record(peakMemory, used.peakBytes)
+		}
+		return err
 	})
 	if err := group.Wait(); err != nil || profiles == nil {
 		return err
