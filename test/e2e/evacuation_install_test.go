@@ -18,7 +18,7 @@ import (
 )
 
 func TestEvacuationIsValidated(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	const zone = "nodeSelector: {matchLabels: {zone: a}}"
 	for spec, want := range map[string]string{
 		"":                 "nodeSelector: Required",
@@ -44,7 +44,7 @@ func TestEvacuationIsValidated(t *testing.T) {
 }
 
 func TestEvacuationNeedsTheRightToTaint(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	name := s.evacuate("a")
 	dry := []string{metav1.DryRunAll}
 	for user, test := range map[string]struct {

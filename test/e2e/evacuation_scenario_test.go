@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +19,26 @@ import (
 	"github.com/balancermanager/balancer-manager/test/fixture"
 	"github.com/balancermanager/balancer-manager/test/harness"
 )
+
+var startEvacuatedCluster = sync.OnceValue(func() (err error) {
+	ctx, i := context.Background(), &shared.evacuated
+	i.cluster, err = harness.Start(ctx, harness.Options{Controllers: harness.DefaultControllers(), Scheduler: true, Zones: []harness.ZoneOptions{{Name: zoneA}}})
+	if err != nil {
+		return err
+	}
+	if err := i.cluster.Install(ctx); err != nil {
+		return err
+	}
+	return i.startManager()
+})
+
+// newEvacuationScenario is newScenario for a test that creates an Evacuation. Its cluster has only zoneA.
+func newEvacuationScenario(t *testing.T) *scenario {
+	t.Helper()
+	t.Parallel()
+	must(t, startEvacuatedCluster())
+	return shared.evacuated.newScenario(t)
+}
 
 func (s *scenario) evacuations() typed.EvacuationInterface {
 	return s.Balancers.BalancerV1alpha1().Evacuations()

@@ -26,7 +26,7 @@ func (s *scenario) holdSites(want split) {
 }
 
 func TestEvacuationOfASpread(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	first := s.addSite("regular-a")
 	s.addSite("regular-b")
 	s.startSpread(s.siteDeployment(4), overZones().Fallback(quickReturn))
@@ -63,7 +63,7 @@ func TestEvacuationOfASpread(t *testing.T) {
 }
 
 func TestEvacuationOfPartOfAPool(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	s.addSite("spot-a")
 	s.addSite("regular-b")
 	s.startSpread(s.siteDeployment(4), regularAndSpot(1, 1).Fallback(quickReturn))
@@ -91,7 +91,7 @@ func TestEvacuationOfPartOfAPool(t *testing.T) {
 func TestEvacuationOfABalancer(t *testing.T) {
 	for key, values := range map[string][2]string{corev1.LabelTopologyZone: {"a", "b"}, sitePool: {"one", "two"}} {
 		t.Run("pinned by "+key[strings.Index(key, "/")+1:], func(t *testing.T) {
-			s := newScenario(t)
+			s := newEvacuationScenario(t)
 			first := s.addSite("one-a")
 			s.addSite("two-b")
 			s.create(s.deploymentOn("a", key, values[0]), s.deploymentOn("b", key, values[1]).Image(harness.ImageSlow),
@@ -118,8 +118,36 @@ func TestEvacuationOfABalancer(t *testing.T) {
 	}
 }
 
+func TestEvacuationOfAnInnerBalancer(t *testing.T) {
+	for name, fallback := range map[string]*v1alpha1.Fallback{"with a fallback": &quickReturn, "without one": nil} {
+		t.Run(name, func(t *testing.T) {
+			s := newEvacuationScenario(t)
+			s.addSite("one-a")
+			s.addSite("two-b")
+			inZoneA := func(name string) fixture.DeploymentBuilder {
+				return s.deploymentOn(name, corev1.LabelTopologyZone, "a").Label("half", "inner")
+			}
+			inner := fixture.Balancer("inner", "a", "set").Selecting("half", "inner").Kind("set", "apps/v1", "StatefulSet").Replicas(0)
+			inner.Spec.Policy.Fallback = fallback
+			s.create(inZoneA("a"), inZoneA("set").AsStatefulSet(), s.deploymentOn("b", corev1.LabelTopologyZone, "b"), inner,
+				fixture.Balancer("web", "inner", "b").Kind("inner", v1alpha1.SchemeGroupVersion.String(), v1alpha1.BalancerKind).Replicas(4).Fallback(quickReturn))
+			s.waitReadyPods(split{"a": 1, "set": 1, "b": 2})
+
+			pods, name := s.recordPods(), s.evacuate("a")
+			s.waitReadyPods(split{"a": 0, "set": 0, "b": 4})
+			s.waitBalancer("web", isCovered, hasTargetReason("inner", v1alpha1.TargetEvacuated))
+			s.holdReplicas(split{"a": 0, "b": 4})
+			pods.requireNoNewPodFits(s.sitesIn("a"))
+
+			s.kubectl("delete", "evacuation", name)
+			s.waitReadyPods(split{"a": 1, "set": 1, "b": 2})
+			pods.requireNoDip(4)
+		})
+	}
+}
+
 func TestEvacuationsLeaveASpreadNowhere(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	a, b := s.addSite("regular-a"), s.addSite("regular-b")
 	spread := overZones().Fallback(quickReturn)
 	spread.Spec.Strategy = fixture.Balancer("").Strategy("100%", "2").Spec.Strategy
@@ -148,7 +176,7 @@ func TestEvacuationsLeaveASpreadNowhere(t *testing.T) {
 }
 
 func TestEvacuationsLeaveABalancerNowhere(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	s.addSite("one-a")
 	s.addSite("two-b")
 	s.create(s.deploymentOn("a", corev1.LabelTopologyZone, "a"), s.deploymentOn("b", corev1.LabelTopologyZone, "b"),
@@ -168,7 +196,7 @@ func TestEvacuationsLeaveABalancerNowhere(t *testing.T) {
 }
 
 func TestEvacuationNamesWhatIsNotCovered(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	site := s.addSite("one-a")
 	s.addSite("two-b")
 	s.create(s.deploymentOn("a", sitePool, "one"), s.deploymentOn("b", sitePool, "two"), fixture.Balancer("web", "a", "b").Replicas(4))

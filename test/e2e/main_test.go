@@ -26,9 +26,30 @@ const (
 // shared holds what has been started for all tests. Each part starts on first use, so that a run of
 // a few tests pays only for what they need.
 var shared struct {
+	installation
+	// evacuated is for the tests of Evacuations, each of which may replace the Pending pods of any Spread.
+	evacuated installation
+	metrics   *harness.MetricsServer
+}
+
+type installation struct {
 	cluster *harness.Cluster
 	manager *harness.Process
-	metrics *harness.MetricsServer
+}
+
+// stop reports whether the manager, if there is one, has ended well.
+func (i *installation) stop() (clean bool) {
+	clean = true
+	if i.manager != nil {
+		if state := i.manager.Stop(); !state.Success() || strings.Contains(i.manager.Log(), "Observed a panic") {
+			fmt.Printf("FAIL: a shared manager panicked or did not end cleanly (%s):\n%s\n", state, i.manager.LogTail(200))
+			clean = false
+		}
+	}
+	if i.cluster != nil {
+		i.cluster.Stop()
+	}
+	return clean
 }
 
 func TestMain(m *testing.M) {
@@ -37,14 +58,10 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	code := m.Run()
-	if shared.manager != nil {
-		if state := shared.manager.Stop(); !state.Success() || strings.Contains(shared.manager.Log(), "Observed a panic") {
-			fmt.Printf("FAIL: the shared manager panicked or did not end cleanly (%s):\n%s\n", state, shared.manager.LogTail(200))
+	for _, i := range []*installation{&shared.installation, &shared.evacuated} {
+		if !i.stop() {
 			code = 1
 		}
-	}
-	if shared.cluster != nil {
-		shared.cluster.Stop()
 	}
 	if shared.metrics != nil {
 		shared.metrics.Close()
@@ -66,13 +83,15 @@ var startSharedCluster = sync.OnceValue(func() (err error) {
 	return shared.cluster.Install(ctx)
 })
 
-var startSharedManager = sync.OnceValue(func() (err error) {
+var startSharedManager = sync.OnceValue(shared.startManager)
+
+func (i *installation) startManager() (err error) {
 	// On a starved machine, a lost lease would fail every test at once. And one test's moves must not
 	// wait for another's, so the tests of pacing have managers of their own.
 	options := harness.ManagerOptions{Args: []string{"--leader-elect=false", "--spread-max-moving=1000000", "-v=4"}}
-	shared.manager, err = shared.cluster.StartManager(context.Background(), options)
+	i.manager, err = i.cluster.StartManager(context.Background(), options)
 	return err
-})
+}
 
 var startSharedMetrics = sync.OnceValue(func() (err error) {
 	shared.metrics, err = shared.cluster.StartMetricsServer(context.Background())

@@ -18,7 +18,7 @@ import (
 )
 
 func TestPluginEvacuatesForAWhile(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	site := s.addSite("one-a")
 	evacuate := "evacuate " + s.sitesIn("a").String()
 	run := func(flags string) *v1alpha1.Evacuation {
@@ -54,7 +54,7 @@ func TestPluginEvacuatesForAWhile(t *testing.T) {
 }
 
 func TestPluginCountsFreeRoom(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	site := s.addSite("spot-a")
 	s.addSite("regular-b")
 	// A node has 1,000 CPUs.
@@ -84,7 +84,7 @@ func TestPluginStopsWaitingForAnEndedEvacuation(t *testing.T) {
 		"the Deployments": `Balancer .*/web +1 +What it scales has been deleted`,
 	} {
 		t.Run(what, func(t *testing.T) {
-			s := newScenario(t)
+			s := newEvacuationScenario(t)
 			s.addSite("one-a")
 			s.addSite("two-b")
 			s.create(s.deploymentOn("a", sitePool, "one"), s.deploymentOn("b", sitePool, "two").Image(harness.ImageManual),

@@ -174,7 +174,7 @@ func (s *scenario) pluginPlan(total int32) split {
 }
 
 func TestPluginEvacuates(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	zone := s.addZone("doomed")
 	taints := func() (keys []string) {
 		node, err := s.Client.CoreV1().Nodes().Get(s.ctx, zone.NodeNames[0], metav1.GetOptions{})
@@ -221,7 +221,7 @@ func TestPluginEvacuates(t *testing.T) {
 }
 
 func TestPluginEvacuatesASpread(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	zone := s.addZone("doomed")
 	pool := fixture.ZonalPool("p", zoneA, v1alpha1.LabelValue(zone.Name))
 	pool.Tolerations = []v1alpha1.Toleration{{Key: fixture.PrivateTaint, Value: v1alpha1.LabelValue(zone.Name)}}
@@ -237,7 +237,7 @@ func TestPluginEvacuatesASpread(t *testing.T) {
 }
 
 func TestPluginStopsWaitingForWhatIsDeleted(t *testing.T) {
-	s := newScenario(t)
+	s := newEvacuationScenario(t)
 	zone := s.addZone("doomed")
 	s.create(fixture.Deployment("a").Image(harness.ImageManual), fixture.Deployment("b").InZone(zone.Name),
 		fixture.Balancer("web", "a", "b").Priority("b", "a").Replicas(1).Fallback(v1alpha1.Fallback{StartupTimeoutSeconds: 600}))

@@ -36,14 +36,20 @@ type scenario struct {
 func newScenario(t *testing.T) *scenario {
 	t.Helper()
 	t.Parallel()
-	cluster := sharedCluster(t)
+	sharedCluster(t)
 	must(t, startSharedManager())
-	s := newScenarioOn(t, cluster)
+	return shared.newScenario(t)
+}
+
+// newScenario also shows the manager's log of the namespace if the test fails.
+func (i *installation) newScenario(t *testing.T) *scenario {
+	t.Helper()
+	s := newScenarioOn(t, i.cluster)
 	t.Cleanup(func() {
 		if !t.Failed() {
 			return
 		}
-		lines := slices.DeleteFunc(strings.Split(shared.manager.Log(), "\n"), func(line string) bool { return !strings.Contains(line, s.namespace) })
+		lines := slices.DeleteFunc(strings.Split(i.manager.Log(), "\n"), func(line string) bool { return !strings.Contains(line, s.namespace) })
 		t.Logf("the manager's log:\n%s", strings.Join(lines[max(0, len(lines)-30):], "\n"))
 	})
 	return s

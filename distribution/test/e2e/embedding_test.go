@@ -46,6 +46,10 @@ spec: {workloadRef: {name: a}, pools: [{name: one}, {name: two}]}`+deployment("a
 	kubectl(t, "delete", "--namespace="+namespace, "spread/a")
 	kubectl(t, "wait", "--namespace="+namespace, "spread/a.deployment", "--for=create", "--timeout="+harness.Patience.String())
 	kubectl(t, "delete", "--namespace="+namespace, "spreadpolicy/"+namespace, "deployment/a")
+
+	apply(t, namespace, `{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Evacuation, metadata: {name: %[1]s}, spec: {nodeSelector: {matchLabels: {%[1]s: gone}}}}`, namespace)
+	kubectl(t, "wait", "evacuation/"+namespace, "--for=condition=Ready", "--timeout="+harness.Patience.String())
+	kubectl(t, "delete", "evacuation/"+namespace)
 }
 
 // runBalancerIn starts a program, and expects it to split a Balancer and to follow a change.
