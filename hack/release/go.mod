@@ -1,6 +1,6 @@
 module github.com/balancermanager/balancer-manager/hack/release
 
-go 1.26.0
+go 1.27.0
 
 require github.com/google/go-containerregistry v0.22.1
 
