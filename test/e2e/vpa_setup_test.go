@@ -19,7 +19,7 @@ import (
 	"github.com/balancermanager/balancer-manager/test/harness"
 )
 
-// vpaRBAC is what docs/vpa-admission.md lists. The chart's copy needs Helm to render.
+// vpaRBAC repeats the chart's role for the controller, which needs Helm to render.
 const vpaRBAC = `
 apiVersion: v1
 kind: ServiceAccount
