@@ -121,7 +121,7 @@ linters:
           deny: *each-other
         pure-steps:
           files:
-            - "**/internal/{core,core/place,conditions}/*.go"
+            - "**/internal/{core,core/place,conditions,facts}/*.go"
             - "${config-path}/internal/plan/*.go"
             - "!$test"
           list-mode: lax

@@ -49,7 +49,7 @@ func (d *decider) aimFailed(t *target, pause string) (int64, why) {
 	size := t.withLeaving(t.goal) + probes
 	if t.Working > 0 {
 		// Removing blocked replicas is not worth a Ready pod, which it would cost a StatefulSet.
-		size = max(size, min(t.Replicas, t.survivors.sizeFor(t.survivors.ready)))
+		size = max(size, min(t.Replicas, t.survivors.SizeFor(t.survivors.Ready)))
 	}
 	return max(t.Min, min(size, t.withLeaving(t.goalIfHealthy))), because
 }

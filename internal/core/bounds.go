@@ -137,7 +137,7 @@ func (d *decider) noDip() {
 		}
 		available -= t.staying(t.Replicas)
 		needed := d.Replicas - maxUnavailable - available
-		safe := t.survivors.leastSafeSize(needed)
+		safe := t.survivors.LeastSafeSize(needed)
 		if carried {
 			// While it carries the service, a pod that restarts must not cost it the replica.
 			safe = max(safe, needed)
@@ -152,14 +152,14 @@ func (d *decider) noDip() {
 
 // staying is how many available pods a target is sure to keep at a size, on nodes that are not going.
 // A lowered maximum applies whatever it costs.
-func (t *target) staying(size int64) int64 { return min(t.Working, t.survivors.at(min(size, t.Max))) }
+func (t *target) staying(size int64) int64 { return min(t.Working, t.survivors.At(min(size, t.Max))) }
 
 // awaited says what a target that cannot shrink is waiting for.
 func (d *decider) awaited(t *target) string {
-	if short := d.names(func(other *target) bool { return other != t && other.survivors.available() < other.desired }); short != "" {
+	if short := d.names(func(other *target) bool { return other != t && other.survivors.Available() < other.desired }); short != "" {
 		return "more pods are Ready in " + short
 	}
-	if t.survivors.rolloutSize > 0 {
+	if t.survivors.RolloutSize > 0 {
 		return "its rollout has ended, as a shrink during one can cost more Ready pods"
 	}
 	return "that leaves enough pods available"

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -13,7 +14,7 @@ type census struct {
 	// have, and both are within their timeouts.
 	working, leaving, starting, unready, blocked int64
 	// lost are the blocked and the leaving pods.
-	lost []*Pod
+	lost []*facts.Pod
 	// stable counts the working pods that have been so for the stabilization time.
 	stable int64
 	// Of the starting pods, scheduled have a node, and refused were turned down by the scheduler.
@@ -61,21 +62,21 @@ func (d *decider) takeCensus(t *target) {
 		return
 	}
 	leavingFrom := d.leavingFrom(t)
-	for _, pod := range t.pods() {
+	for _, pod := range t.BestPods() {
 		node := d.Nodes[pod.Node]
-		if node != NodeUp && pod.Phase != Finished {
+		if node != facts.NodeUp && pod.Phase != facts.Finished {
 			c.displaced++
 		}
 		switch {
-		case node == NodeDown:
+		case node == facts.NodeDown:
 			t.countOnDeadNode(pod)
-		case pod.Phase == Ready:
+		case pod.Phase == facts.Ready:
 			c.served++
-			c.draining, c.silent = c.draining || node != NodeUp, c.silent || node == NodeSilent
+			c.draining, c.silent = c.draining || node != facts.NodeUp, c.silent || node == facts.NodeSilent
 			d.countReady(t, pod, node >= leavingFrom)
 		case pod.Live():
 			d.countNotReady(t, pod)
-		case pod.Phase == Retiring && !t.ReplacesAtOnce && d.Fallback != nil && !d.clock.Reached(pod.since()):
+		case pod.Phase == facts.Retiring && !t.ReplacesAtOnce && d.Fallback != nil && !d.clock.Reached(pod.PhaseBegan()):
 			c.retiring = true
 		}
 	}
@@ -86,20 +87,20 @@ func (d *decider) takeCensus(t *target) {
 // A drain alone is not enough: consolidation drains nodes too, and would only remove the nodes
 // that stand-ins ask for. But once the scheduler refuses a pod that is no part of a scale-up, those
 // that are still to be evicted have nowhere to go. That is how a spot reclaim shows.
-func (d *decider) leavingFrom(t *target) NodeState {
+func (d *decider) leavingFrom(t *target) facts.NodeState {
 	switch {
 	case d.Fallback == nil:
-		return NodeDown
+		return facts.NodeDown
 	case d.Fallback.OnDrain, t.before.phase == Failed,
-		!t.history.Growing && slices.ContainsFunc(t.pods(), func(pod *Pod) bool { return pod.Phase == Unschedulable }):
-		return NodeDrain
+		!t.history.Growing && slices.ContainsFunc(t.BestPods(), func(pod *facts.Pod) bool { return pod.Phase == facts.Unschedulable }):
+		return facts.NodeDrain
 	}
-	return NodeNotice
+	return facts.NodeNotice
 }
 
-func (t *target) countOnDeadNode(pod *Pod) {
+func (t *target) countOnDeadNode(pod *facts.Pod) {
 	// A StatefulSet cannot replace a pod until it has gone.
-	irreplaceable := pod.Deleted() && t.Removal == HighestOrdinalFirst && int64(pod.Ordinal)-t.FirstOrdinal < t.Replicas
+	irreplaceable := pod.Deleted() && t.Removal == facts.HighestOrdinalFirst && int64(pod.Ordinal)-t.FirstOrdinal < t.Replicas
 	if c := &t.census; pod.Live() || irreplaceable {
 		c.blocked, c.lost = c.blocked+1, append(c.lost, pod)
 		c.dead++
@@ -110,60 +111,60 @@ func (t *target) countOnDeadNode(pod *Pod) {
 	}
 }
 
-func (d *decider) countReady(t *target, pod *Pod, leaving bool) {
+func (d *decider) countReady(t *target, pod *facts.Pod, leaving bool) {
 	c := &t.census
 	if leaving {
 		c.leaving, c.lost = c.leaving+1, append(c.lost, pod)
 		return
 	}
 	c.working++
-	if t.before.phase != Healthy && t.Source != Unconfirmed && d.clock.readyFor(pod, max(d.timeouts.stabilization, t.MinReady)) {
+	if t.before.phase != Healthy && t.Source != facts.Unconfirmed && d.clock.Reached(pod.ReadyFor(max(d.timeouts.stabilization, t.MinReady))) {
 		c.stable++
 	}
-	if pod.since().Sub(pod.created()) <= d.timeouts.startup && pod.Lapsed == 0 {
-		c.lastReady = later(c.lastReady, pod.since())
+	if pod.PhaseBegan().Sub(pod.CreatedAt()) <= d.timeouts.startup && pod.Lapsed == 0 {
+		c.lastReady = later(c.lastReady, pod.PhaseBegan())
 	}
 }
 
-func (d *decider) countNotReady(t *target, pod *Pod) {
+func (d *decider) countNotReady(t *target, pod *facts.Pod) {
 	c := &t.census
 	switch pod.Phase {
-	case Unschedulable:
+	case facts.Unschedulable:
 		c.nodeless++
-	case Starting:
-		c.lastStart = later(c.lastStart, pod.since())
-	case Unready:
+	case facts.Starting:
+		c.lastStart = later(c.lastStart, pod.PhaseBegan())
+	case facts.Unready:
 		c.served++
 	}
 	switch cause := d.podTimedOut(t, pod); {
 	case cause != "":
 		c.blocked, c.lost = c.blocked+1, append(c.lost, pod)
 		c.blame(cause)
-		c.full, c.timedOut = c.full || pod.Phase == Unschedulable, true
-	case pod.Phase == Unready:
+		c.full, c.timedOut = c.full || pod.Phase == facts.Unschedulable, true
+	case pod.Phase == facts.Unready:
 		c.unready++
 	default:
 		c.starting++
 		switch pod.Phase {
-		case Starting:
+		case facts.Starting:
 			c.scheduled++
-		case Unschedulable:
+		case facts.Unschedulable:
 			c.refused++
 		}
 	}
 }
 
 // podTimedOut returns why a pod that is not Ready is blocked, or "" if it still has time.
-func (d *decider) podTimedOut(t *target, pod *Pod) v1alpha1.TargetReason {
-	startup := pod.created().Add(d.timeouts.startup)
+func (d *decider) podTimedOut(t *target, pod *facts.Pod) v1alpha1.TargetReason {
+	startup := pod.CreatedAt().Add(d.timeouts.startup)
 	switch {
 	case d.Fallback == nil || t.CoversItself:
-	case pod.Phase == Unready:
-		if d.clock.Reached(pod.since().Add(d.timeouts.unready - time.Duration(pod.Lapsed)*time.Second)) {
+	case pod.Phase == facts.Unready:
+		if d.clock.Reached(pod.PhaseBegan().Add(d.timeouts.unready - time.Duration(pod.Lapsed)*time.Second)) {
 			return v1alpha1.TargetPodsUnready
 		}
-	case pod.Phase == Unschedulable:
-		if d.clock.Reached(pod.since().Add(min(d.timeouts.unschedulable, startup.Sub(pod.since())))) {
+	case pod.Phase == facts.Unschedulable:
+		if d.clock.Reached(pod.PhaseBegan().Add(min(d.timeouts.unschedulable, startup.Sub(pod.PhaseBegan())))) {
 			return v1alpha1.TargetUnschedulable
 		}
 	case d.clock.Reached(startup):

@@ -35,12 +35,6 @@ func (c *Clock) Reached(deadline time.Time) bool {
 	return false
 }
 
-// readyFor reports whether a Ready pod has been so for a time.
-func (c *Clock) readyFor(pod *Pod, duration time.Duration) bool {
-	// The pod turned Ready up to a second after the time that the API stores.
-	return duration == 0 || c.Reached(pod.since().Add(duration+time.Second))
-}
-
 // timeouts is a fallback with its defaults applied.
 type timeouts struct {
 	startup, unschedulable, unready, stabilization time.Duration

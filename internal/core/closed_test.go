@@ -4,11 +4,14 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
 func TestClosedTargets(t *testing.T) {
-	closed := func(groups ...[]*Pod) Target { return running(groups...).with(func(t *Target) { t.Closed = true }) }
+	closed := func(groups ...[]*facts.Pod) Target {
+		return running(groups...).with(func(t *Target) { t.Closed = true })
+	}
 	for name, test := range map[string]struct {
 		in   Input
 		want []int64

@@ -16,6 +16,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -30,7 +31,7 @@ type Input struct {
 	// Nil caps ask for the shares.
 	Place   func(caps []int64) []int64
 	Targets []Target
-	Nodes   Nodes
+	Nodes   facts.Nodes
 	// Budgeted is set if a disruption budget counts a probe as a pod that is down.
 	Budgeted bool
 	// DrainingSince comes from the last decision.
@@ -41,7 +42,7 @@ type Input struct {
 type Target struct {
 	Name     string
 	Min, Max int64
-	Workload
+	facts.Workload
 	// Problem is why it cannot be scaled, if it cannot, and ProblemDetail says that in a sentence.
 	Problem       v1alpha1.TargetReason
 	ProblemDetail string
@@ -51,7 +52,7 @@ type Target struct {
 	// Closed is set while no pod may start there, as under an Evacuation.
 	Closed bool
 	// Shrink is set while the cache may still show pods that a shrink has removed.
-	Shrink *Shrink
+	Shrink *facts.Shrink
 	// Previous is its status from the last decision.
 	Previous v1alpha1.TargetStatus
 }
@@ -80,7 +81,7 @@ type Outcome struct {
 	Why  string
 	// Reason is Why in one word, and Lost are its pods that are blocked or leaving.
 	Reason v1alpha1.TargetReason
-	Lost   []*Pod
+	Lost   []*facts.Pod
 	// Status is to be stored, and passed to the next decision.
 	Status v1alpha1.TargetStatus
 	// Doubted asks for its pods to be read from the API server, and for the decision to be made
@@ -136,7 +137,7 @@ type target struct {
 	// Set by observe.
 	Counts
 	census    census
-	survivors survivors
+	survivors facts.Survivors
 
 	// Set by judge. Place completes it, as a recovery depends on what the policy gives the target.
 	state
@@ -159,7 +160,7 @@ type why struct {
 
 // doubts reports whether the decision rests on time having passed without news of the target's pods.
 func (d *decider) doubts(t *target) bool {
-	if t.Source != Cached || t.NoSelector {
+	if t.Source != facts.Cached || t.NoSelector {
 		return false
 	}
 	worse := t.phase > t.before.phase || t.phase == t.before.phase && (t.lost > t.before.lost || t.phase == Failed && t.trusted < t.before.trusted)
@@ -167,9 +168,9 @@ func (d *decider) doubts(t *target) bool {
 	if worse && t.census.timedOut || better && t.census.stable > 0 {
 		return true
 	}
-	waiting := d.any(func(other *target) bool { return other.size > other.desired || other.Leaving > 0 }) && t.survivors.certain < t.survivors.available()
+	waiting := d.any(func(other *target) bool { return other.size > other.desired || other.Leaving > 0 }) && t.survivors.Certain < t.survivors.Available()
 	cramped := d.any(func(other *target) bool { return other.size < other.desired }) && t.lingering() > 0
-	return (waiting || cramped) && t.Shrink.overdue(&d.clock)
+	return (waiting || cramped) && t.Shrink.Overdue(d.clock.Reached)
 }
 
 func (d *decider) any(match func(*target) bool) bool {

@@ -5,39 +5,40 @@ import (
 	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core/place"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
 const now = 10_000
 
 var (
-	testNodes    = Nodes{"dead": NodeDown, "noticed": NodeNotice, "cordoned": NodeDrain, "silent": NodeSilent}
+	testNodes    = facts.Nodes{"dead": facts.NodeDown, "noticed": facts.NodeNotice, "cordoned": facts.NodeDrain, "silent": facts.NodeSilent}
 	testFallback = &v1alpha1.Fallback{StartupTimeoutSeconds: 100, UnschedulableTimeoutSeconds: new(int32(10))}
 )
 
 // pod has been in its phase for age seconds, and is no older unless it has been Ready.
-func pod(phase PodPhase, node string, age int64) *Pod {
-	p := &Pod{Phase: phase, Node: node, Created: now - age, Since: now - age}
-	if phase == Ready || phase == Unready {
+func pod(phase facts.PodPhase, node string, age int64) *facts.Pod {
+	p := &facts.Pod{Phase: phase, Node: node, Created: now - age, Since: now - age}
+	if phase == facts.Ready || phase == facts.Unready {
 		p.Created = 0
 	}
 	return p
 }
 
-func pods(n int, phase PodPhase, node string, age int64) []*Pod {
-	return slices.Repeat([]*Pod{pod(phase, node, age)}, n)
+func pods(n int, phase facts.PodPhase, node string, age int64) []*facts.Pod {
+	return slices.Repeat([]*facts.Pod{pod(phase, node, age)}, n)
 }
 
-func working(n int) []*Pod { return pods(n, Ready, "up", 500) }
-func crashed(n int) []*Pod { return pods(n, Unready, "up", 500) }
-func pending(n int) []*Pod { return pods(n, Unschedulable, "", 500) }
-func noticed(n int) []*Pod { return pods(n, Ready, "noticed", 500) }
-func young(n int) []*Pod   { return pods(n, Starting, "up", 1) }
+func working(n int) []*facts.Pod { return pods(n, facts.Ready, "up", 500) }
+func crashed(n int) []*facts.Pod { return pods(n, facts.Unready, "up", 500) }
+func pending(n int) []*facts.Pod { return pods(n, facts.Unschedulable, "", 500) }
+func noticed(n int) []*facts.Pod { return pods(n, facts.Ready, "noticed", 500) }
+func young(n int) []*facts.Pod   { return pods(n, facts.Starting, "up", 1) }
 
 // running is a target with one replica for each pod, which removes its unready pods first.
-func running(groups ...[]*Pod) Target {
+func running(groups ...[]*facts.Pod) Target {
 	all := slices.Concat(groups...)
-	return Target{Max: place.Unlimited, Workload: Workload{Replicas: int64(len(all)), Pods: all, Removal: UnreadyFirst}}
+	return Target{Max: place.Unlimited, Workload: facts.Workload{Replicas: int64(len(all)), Pods: all, Removal: facts.UnreadyFirst}}
 }
 
 func (t Target) with(change func(*Target)) Target {
@@ -92,7 +93,7 @@ func (in Input) with(change func(*Input)) Input {
 }
 
 // decideAt decides about one target, and returns the seconds to the next deadline, or 0.
-func decideAt(second int64, previous Outcome, replicas int64, pods ...*Pod) (Outcome, int64) {
+func decideAt(second int64, previous Outcome, replicas int64, pods ...*facts.Pod) (Outcome, int64) {
 	in := even(replicas, running(pods).with(func(t *Target) { t.Replicas, t.Previous = replicas, previous.Status }))
 	in.Now = time.Unix(second, 0)
 	decision := Decide(in)

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -51,7 +52,7 @@ var failures = []func(*decider, *target) v1alpha1.TargetReason{
 	(*decider).closed,
 	(*decider).full,
 	(*decider).mostlyBlocked,
-	(*decider).evacuated,
+	(*decider).allLeaving,
 }
 
 func (d *decider) judge() {
@@ -119,9 +120,9 @@ func (*decider) mostlyBlocked(t *target) v1alpha1.TargetReason {
 	return ""
 }
 
-// evacuated applies when all of a target's pods are leaving, and the service no longer needs them.
+// allLeaving applies when all of a target's pods are leaving, and the service no longer needs them.
 // Keeping them would make an HPA count each beside its stand-in.
-func (d *decider) evacuated(t *target) v1alpha1.TargetReason {
+func (d *decider) allLeaving(t *target) v1alpha1.TargetReason {
 	if t.Leaving > 0 && t.Leaving == t.Replicas && !t.census.silent && d.shortage() == 0 {
 		return v1alpha1.TargetNodeLeaving
 	}
@@ -188,7 +189,7 @@ func (t *target) recount(replicas int64) {
 	}
 	replicas = max(replicas, t.Replicas)
 	wary := t.lost > t.trusted || t.Previous.BlockedReplicas > 1 && t.cause == v1alpha1.TargetStartupTimeout
-	if unproven := replicas - t.census.stable; wary && t.Source != Unconfirmed {
+	if unproven := replicas - t.census.stable; wary && t.Source != facts.Unconfirmed {
 		// While most of it is lost, or several pods have failed to start, new replicas have to prove themselves too.
 		t.lost = unproven
 	} else {

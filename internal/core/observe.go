@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -25,11 +26,11 @@ func (d *decider) observe() {
 		t.history.Growing = d.Fallback != nil && (scaledUp || t.history.Growing)
 		d.takeCensus(t)
 		// No pod that stays may go on the strength of one that is leaving.
-		unsure := NodeSilent
+		unsure := facts.NodeSilent
 		if t.census.working > 0 {
 			unsure = d.leavingFrom(t)
 		}
-		t.survivors = survivorsOf(&t.Workload, t.Replicas, d.Nodes, unsure, t.Shrink, &d.clock)
+		t.survivors = facts.SurvivorsOf(&t.Workload, t.Replicas, d.Nodes, unsure, t.Shrink, d.clock.Reached)
 	}
 	leaving := d.sum(func(t *target) int64 { return t.census.leaving })
 	for _, t := range d.targets {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -18,16 +19,16 @@ func strategy(surge, unavailable int32) func(*Input) {
 }
 
 // statefulSet has a pod for each ordinal, of which those named are Ready.
-func statefulSet(replicas int32, others PodPhase, ready ...int32) Target {
+func statefulSet(replicas int32, others facts.PodPhase, ready ...int32) Target {
 	t := running()
 	for ordinal := range replicas {
 		p := pod(others, "up", 500)
 		if p.Ordinal = ordinal; slices.Contains(ready, ordinal) {
-			p.Phase = Ready
+			p.Phase = facts.Ready
 		}
 		t.Pods = append(t.Pods, p)
 	}
-	t.Replicas, t.Removal = int64(replicas), HighestOrdinalFirst
+	t.Replicas, t.Removal = int64(replicas), facts.HighestOrdinalFirst
 	return t
 }
 
@@ -44,7 +45,7 @@ func TestSizes(t *testing.T) {
 		"a swap grows first":             {inOrder(100, running(), running(working(100))), []int64{100, 100}},
 		"and shrinks as pods turn Ready": {inOrder(100, running(working(30), young(70)), running(working(100))), []int64{100, 70}},
 		"and are available": {
-			inOrder(6, running(working(2), pods(4, Ready, "up", 19)).with(func(t *Target) { t.MinReady = 20 * time.Second }), running(working(6))),
+			inOrder(6, running(working(2), pods(4, facts.Ready, "up", 19)).with(func(t *Target) { t.MinReady = 20 * time.Second }), running(working(6))),
 			[]int64{6, 4},
 		},
 		"a scale-down keeps what works": {even(6, running(working(5)), running(working(2), young(3))), []int64{4, 3}},
@@ -53,9 +54,9 @@ func TestSizes(t *testing.T) {
 			inOrder(6, running(), running(working(6)).with(func(t *Target) { t.Replicas = 4 })).with(strategy(0, 2)), []int64{0, 4},
 		},
 		"a maximum applies at once":                     {inOrder(10, running(working(10)).with(func(t *Target) { t.Max = 4 }), running()), []int64{4, 6}},
-		"a StatefulSet keeps its highest Ready ordinal": {even(4, statefulSet(5, Starting, 0, 3), running(working(2))).with(noFallback), []int64{4, 2}},
+		"a StatefulSet keeps its highest Ready ordinal": {even(4, statefulSet(5, facts.Starting, 0, 3), running(working(2))).with(noFallback), []int64{4, 2}},
 		"a restarting pod costs a carrying target nothing": {
-			inOrder(10, running(young(10)), running(working(9), pods(1, Unready, "up", 1)).with(func(t *Target) { t.Previous.History.Carrying = true })),
+			inOrder(10, running(young(10)), running(working(9), pods(1, facts.Unready, "up", 1)).with(func(t *Target) { t.Previous.History.Carrying = true })),
 			[]int64{10, 10},
 		},
 		"a rollout gives up half of what it could spare": {
@@ -63,32 +64,32 @@ func TestSizes(t *testing.T) {
 			[]int64{15, 5},
 		},
 		"pods that cannot be confirmed are not taken for unready": {
-			inOrder(4, running(young(4)), running(young(4)).with(func(t *Target) { t.Source = Unconfirmed })), []int64{4, 4},
+			inOrder(4, running(young(4)), running(young(4)).with(func(t *Target) { t.Source = facts.Unconfirmed })), []int64{4, 4},
 		},
 
 		"blocked replicas wait for cover":            {even(6, running(pending(3)), running(working(3))), []int64{3, 6}},
 		"and then leave a probe":                     {even(6, running(pending(3)), running(working(6))), []int64{1, 6}},
-		"a release costs a StatefulSet no Ready pod": {even(10, statefulSet(5, Unready, 3, 4), running(working(8))).with(strategy(10, 1)), []int64{5, 8}},
+		"a release costs a StatefulSet no Ready pod": {even(10, statefulSet(5, facts.Unready, 3, 4), running(working(8))).with(strategy(10, 1)), []int64{5, 8}},
 		"one bad pod costs one stand-in":             {inOrder(30, running(working(9), crashed(1)), running(working(1))), []int64{30, 1}},
 		"a full target takes no new replicas":        {inOrder(30, running(working(9), pending(1)), running(working(1))), []int64{10, 21}},
 		"a stuck pod does not keep a target from covering a dead zone": {
-			even(20, running(working(9), crashed(1)), running(pods(10, Ready, "dead", 500))), []int64{20, 10},
+			even(20, running(working(9), crashed(1)), running(pods(10, facts.Ready, "dead", 500))), []int64{20, 10},
 		},
 		"failed stand-ins make room for the next target": {
-			inOrder(10, running(crashed(10)), running(pods(10, Starting, "up", 500)), running()), []int64{10, 1, 0},
+			inOrder(10, running(crashed(10)), running(pods(10, facts.Starting, "up", 500)), running()), []int64{10, 1, 0},
 		},
 		"targets that all fail still follow a scale-up": {even(20, running(working(2), pending(1)), running(working(2), pending(1))), []int64{10, 10}},
 
-		"a target that ails too gets no stand-ins": {even(6, running(crashed(3)), running(pods(3, Unready, "up", 1))), []int64{3, 3}},
+		"a target that ails too gets no stand-ins": {even(6, running(crashed(3)), running(pods(3, facts.Unready, "up", 1))), []int64{3, 3}},
 		"an empty one tries a single pod":          {inOrder(6, running(crashed(6)), running()), []int64{6, 1}},
 		"and then all":                             {inOrder(6, running(crashed(6)), running(working(1))), []int64{5, 6}},
 		"stand-ins go where the application works in no pod": {
-			even(6, running(crashed(3)), running(crashed(3), pods(3, Starting, "up", 500))), []int64{3, 3},
+			even(6, running(crashed(3)), running(crashed(3), pods(3, facts.Starting, "up", 500))), []int64{3, 3},
 		},
-		"but not those that have served": {even(6, running(crashed(3)), running(crashed(5), pods(1, Starting, "up", 500))), []int64{3, 5}},
+		"but not those that have served": {even(6, running(crashed(3)), running(crashed(5), pods(1, facts.Starting, "up", 500))), []int64{3, 5}},
 
 		"the first to recover does not stand in for the rest": {
-			even(6, running(working(3)).failed(unready, 0), running(pods(3, Ready, "up", 1)).failed(unready, 0)), []int64{3, 3},
+			even(6, running(working(3)).failed(unready, 0), running(pods(3, facts.Ready, "up", 1)).failed(unready, 0)), []int64{3, 3},
 		},
 		"pods that may come back do not cover another fault": {
 			even(9, running(working(5)), running(pending(4)), running(young(3)).returning(3)), []int64{9, 4, 3},
@@ -97,7 +98,7 @@ func TestSizes(t *testing.T) {
 			even(3, running(working(1)).returning(2).with(func(t *Target) { t.Problem = v1alpha1.TargetUnreadable }), running(working(1))).with(strategy(0, 1)),
 			[]int64{1, 1},
 		},
-		"a probe must stay Ready":                      {inOrder(4, running(pods(1, Ready, "up", 5)).failed(slow, 0), running(working(4))), []int64{1, 4}},
+		"a probe must stay Ready":                      {inOrder(4, running(pods(1, facts.Ready, "up", 5)).failed(slow, 0), running(working(4))), []int64{1, 4}},
 		"and then its target is back":                  {inOrder(4, running(working(1)).failed(slow, 0), running(working(4))), []int64{4, 3}},
 		"a target that loses nodes takes no stand-ins": {even(3, running(noticed(1)), running(pending(1)), running(working(1))), []int64{1, 1, 3}},
 		"unless no other has room":                     {even(3, running(noticed(1)), running(noticed(1)), running(noticed(1))), []int64{2, 2, 2}},
@@ -106,21 +107,21 @@ func TestSizes(t *testing.T) {
 		"no pod that stays goes for the sake of leaving ones": {
 			inOrder(4, running(working(2), noticed(2), young(2)), running(working(2))), []int64{6, 2},
 		},
-		"a drain alone starts no stand-in": {inOrder(4, running(pods(4, Ready, "cordoned", 500)), running()), []int64{4, 0}},
+		"a drain alone starts no stand-in": {inOrder(4, running(pods(4, facts.Ready, "cordoned", 500)), running()), []int64{4, 0}},
 		"but one whose pod is refused does": {
-			inOrder(4, running(pods(3, Ready, "cordoned", 500), pods(1, Unschedulable, "", 0)), running()), []int64{4, 4},
+			inOrder(4, running(pods(3, facts.Ready, "cordoned", 500), pods(1, facts.Unschedulable, "", 0)), running()), []int64{4, 4},
 		},
 		"a refused stand-in for a leaving pod moves on": {
-			inOrder(2, running(noticed(2)), running(pods(2, Unschedulable, "", 0)), running()), []int64{2, 2, 2},
+			inOrder(2, running(noticed(2)), running(pods(2, facts.Unschedulable, "", 0)), running()), []int64{2, 2, 2},
 		},
 
-		"a silent zone is covered":          {even(4, running(pods(2, Ready, "silent", 500)), running(working(2))), []int64{2, 4}},
-		"and keeps its pods":                {even(4, running(pods(2, Ready, "silent", 500)), running(working(4))), []int64{2, 4}},
-		"also if it had failed before":      {even(6, running(pods(2, Ready, "silent", 500)).failed(full, 2), running(working(6))), []int64{2, 6}},
-		"but no other pod goes on its word": {inOrder(2, running(pods(2, Ready, "silent", 500)), running(young(2)), running(working(2))), []int64{2, 2, 2}},
+		"a silent zone is covered":          {even(4, running(pods(2, facts.Ready, "silent", 500)), running(working(2))), []int64{2, 4}},
+		"and keeps its pods":                {even(4, running(pods(2, facts.Ready, "silent", 500)), running(working(4))), []int64{2, 4}},
+		"also if it had failed before":      {even(6, running(pods(2, facts.Ready, "silent", 500)).failed(full, 2), running(working(6))), []int64{2, 6}},
+		"but no other pod goes on its word": {inOrder(2, running(pods(2, facts.Ready, "silent", 500)), running(young(2)), running(working(2))), []int64{2, 2, 2}},
 
 		"a scale-up beside a cordon may wait for a node": {
-			inOrder(4, running(pods(1, Ready, "cordoned", 500), working(2), pods(1, Unschedulable, "", 0)).with(func(t *Target) {
+			inOrder(4, running(pods(1, facts.Ready, "cordoned", 500), working(2), pods(1, facts.Unschedulable, "", 0)).with(func(t *Target) {
 				t.Previous.Name, t.Previous.ShareReplicas = "a", 3
 			}), running()), []int64{4, 0},
 		},
@@ -128,7 +129,7 @@ func TestSizes(t *testing.T) {
 			inOrder(10, running(noticed(10)).failed(full, 0), running(pending(2)).failed(full, 0)), []int64{10, 10},
 		},
 		"dead pods of failed targets get stand-ins at home": {
-			even(6, running(working(1), pods(2, Ready, "dead", 500)), running(working(1), pods(2, Ready, "dead", 500))), []int64{5, 5},
+			even(6, running(working(1), pods(2, facts.Ready, "dead", 500)), running(working(1), pods(2, facts.Ready, "dead", 500))), []int64{5, 5},
 		},
 		"a failed target that mostly works takes new replicas": {
 			inOrder(12, running(working(9), crashed(1)).failed(unready, 9), running(working(1))), []int64{12, 3},
@@ -141,7 +142,7 @@ func TestSizes(t *testing.T) {
 		},
 
 		"a drain pauses a probe in its turn": {
-			inOrder(4, running(pending(1)).failed(full, 0), running(working(3), pods(1, Ready, "cordoned", 500))).with(budgetAfter(45)), []int64{0, 4},
+			inOrder(4, running(pending(1)).failed(full, 0), running(working(3), pods(1, facts.Ready, "cordoned", 500))).with(budgetAfter(45)), []int64{0, 4},
 		},
 		"a probe leaves a quota to a rollout": {
 			inOrder(4, running(pending(1)).failed(full, 0), running(working(4)).with(func(t *Target) { t.Outdated, t.PodsRefused = true, true })), []int64{0, 4},
@@ -152,7 +153,7 @@ func TestSizes(t *testing.T) {
 			even(4, running(pending(2)), running(working(2)).with(func(t *Target) { t.Replicas, t.PodsRefused = 4, true })), []int64{0, 4},
 		},
 		"but not while a budget holds up a drain": {
-			inOrder(4, running(pods(3, Ready, "cordoned", 500), pending(1)), running().with(func(t *Target) { t.Replicas, t.PodsRefused = 4, true })).with(budgetAfter(0)),
+			inOrder(4, running(pods(3, facts.Ready, "cordoned", 500), pending(1)), running().with(func(t *Target) { t.Replicas, t.PodsRefused = 4, true })).with(budgetAfter(0)),
 			[]int64{4, 4},
 		},
 		"nor to a workload that is only slow": {

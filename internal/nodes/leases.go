@@ -22,7 +22,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 const (
@@ -175,7 +175,7 @@ func (l *leases) heartbeats() (beats []heartbeat, disturbed, now time.Time) {
 		if err == nil {
 			beat.zone = node.Labels[corev1.LabelTopologyZone]
 		}
-		return err == nil && StateOf(node, signals) != core.NodeDown
+		return err == nil && StateOf(node, signals) != facts.NodeDown
 	}
 	var late int
 	for _, beat := range l.beats {

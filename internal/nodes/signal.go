@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -25,7 +25,7 @@ const (
 
 // Signal is a mark by which a platform says that a node is going.
 type Signal struct {
-	State  core.NodeState
+	State  facts.NodeState
 	Source SignalSource
 	Key    string
 	// Value is the taint's or the label's value, or the condition's status. If it is empty, any
@@ -36,23 +36,23 @@ type Signal struct {
 // DefaultSignals returns the signals of Kubernetes, the node autoscalers and the large clouds.
 func DefaultSignals() []Signal {
 	return []Signal{
-		{core.NodeDown, Taint, corev1.TaintNodeNotReady, ""},
-		{core.NodeDown, Taint, corev1.TaintNodeUnreachable, ""},
-		{core.NodeDown, Taint, corev1.TaintNodeOutOfService, ""},
-		{core.NodeDown, Taint, "node.cloudprovider.kubernetes.io/shutdown", ""},
+		{facts.NodeDown, Taint, corev1.TaintNodeNotReady, ""},
+		{facts.NodeDown, Taint, corev1.TaintNodeUnreachable, ""},
+		{facts.NodeDown, Taint, corev1.TaintNodeOutOfService, ""},
+		{facts.NodeDown, Taint, "node.cloudprovider.kubernetes.io/shutdown", ""},
 
-		{core.NodeNotice, Taint, v1alpha1.EvacuateTaint, ""},
-		{core.NodeNotice, Taint, "aws-node-termination-handler/spot-itn", ""},
-		{core.NodeNotice, Taint, "aws-node-termination-handler/asg-lifecycle-termination", ""},
-		{core.NodeNotice, Taint, "aws-node-termination-handler/scheduled-maintenance", ""},
-		{core.NodeNotice, Taint, "cloud.google.com/impending-node-termination", ""},
-		{core.NodeNotice, Label, "cloud.google.com/active-node-maintenance", "ONGOING"},
-		{core.NodeNotice, Condition, "PreemptionScheduled", ""},
-		{core.NodeNotice, Taint, "remediator.kubernetes.azure.com/unschedulable", ""},
-		{core.NodeNotice, Taint, "ignore-taint.cluster-autoscaler.kubernetes.io/oke-impending-node-termination", ""},
+		{facts.NodeNotice, Taint, v1alpha1.EvacuateTaint, ""},
+		{facts.NodeNotice, Taint, "aws-node-termination-handler/spot-itn", ""},
+		{facts.NodeNotice, Taint, "aws-node-termination-handler/asg-lifecycle-termination", ""},
+		{facts.NodeNotice, Taint, "aws-node-termination-handler/scheduled-maintenance", ""},
+		{facts.NodeNotice, Taint, "cloud.google.com/impending-node-termination", ""},
+		{facts.NodeNotice, Label, "cloud.google.com/active-node-maintenance", "ONGOING"},
+		{facts.NodeNotice, Condition, "PreemptionScheduled", ""},
+		{facts.NodeNotice, Taint, "remediator.kubernetes.azure.com/unschedulable", ""},
+		{facts.NodeNotice, Taint, "ignore-taint.cluster-autoscaler.kubernetes.io/oke-impending-node-termination", ""},
 
-		{core.NodeDrain, Taint, "karpenter.sh/disrupted", ""},
-		{core.NodeDrain, Taint, "ToBeDeletedByClusterAutoscaler", ""},
+		{facts.NodeDrain, Taint, "karpenter.sh/disrupted", ""},
+		{facts.NodeDrain, Taint, "ToBeDeletedByClusterAutoscaler", ""},
 	}
 }
 
@@ -62,7 +62,7 @@ func ParseSignal(text string) (Signal, error) {
 	if len(parts) != 3 {
 		return Signal{}, fmt.Errorf("%q is not of the form CLASS:SOURCE:KEY[=VALUE], as in notice:taint:example.com/reclaim", text)
 	}
-	state, known := map[string]core.NodeState{"down": core.NodeDown, "notice": core.NodeNotice, "drain": core.NodeDrain}[parts[0]]
+	state, known := map[string]facts.NodeState{"down": facts.NodeDown, "notice": facts.NodeNotice, "drain": facts.NodeDrain}[parts[0]]
 	if !known {
 		return Signal{}, fmt.Errorf("the class %q is not down, notice or drain", parts[0])
 	}
@@ -81,18 +81,18 @@ func ParseSignal(text string) (Signal, error) {
 }
 
 // StateOf returns the highest state that a node signals. A cordon or a deletion is always a drain.
-func StateOf(node *corev1.Node, signals []Signal) core.NodeState {
+func StateOf(node *corev1.Node, signals []Signal) facts.NodeState {
 	if node.Spec.Unschedulable {
-		return max(core.NodeDrain, markedState(node, signals))
+		return max(facts.NodeDrain, markedState(node, signals))
 	}
 	return markedState(node, signals)
 }
 
 // markedState is a node's state, its cordon aside.
-func markedState(node *corev1.Node, signals []Signal) core.NodeState {
-	state := core.NodeUp
+func markedState(node *corev1.Node, signals []Signal) facts.NodeState {
+	state := facts.NodeUp
 	if node.DeletionTimestamp != nil {
-		state = core.NodeDrain
+		state = facts.NodeDrain
 	}
 	for _, signal := range signals {
 		if signal.State > state && signal.marks(node) {

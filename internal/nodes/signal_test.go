@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 func TestStateOf(t *testing.T) {
@@ -25,18 +25,18 @@ func TestStateOf(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		node corev1.Node
-		want core.NodeState
+		want facts.NodeState
 	}{
-		"the worst of several marks":  {tainted("karpenter.sh/disrupted", corev1.TaintNodeUnreachable), core.NodeDown},
-		"spot interruption":           {tainted("aws-node-termination-handler/spot-itn"), core.NodeNotice},
-		"a mere deletion candidate":   {tainted("DeletionCandidateOfClusterAutoscaler"), core.NodeUp},
-		"maintenance under way":       {labelled("ONGOING"), core.NodeNotice},
-		"maintenance of another kind": {labelled("PENDING"), core.NodeUp},
-		"preemption":                  {conditioned("PreemptionScheduled", corev1.ConditionTrue), core.NodeNotice},
-		"no preemption":               {conditioned("PreemptionScheduled", corev1.ConditionFalse), core.NodeUp},
-		"a freeze":                    {conditioned("VMEventScheduled", corev1.ConditionTrue), core.NodeUp},
-		"a cordon":                    {corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}, core.NodeDrain},
-		"a deletion":                  {corev1.Node{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{}}}, core.NodeDrain},
+		"the worst of several marks":  {tainted("karpenter.sh/disrupted", corev1.TaintNodeUnreachable), facts.NodeDown},
+		"spot interruption":           {tainted("aws-node-termination-handler/spot-itn"), facts.NodeNotice},
+		"a mere deletion candidate":   {tainted("DeletionCandidateOfClusterAutoscaler"), facts.NodeUp},
+		"maintenance under way":       {labelled("ONGOING"), facts.NodeNotice},
+		"maintenance of another kind": {labelled("PENDING"), facts.NodeUp},
+		"preemption":                  {conditioned("PreemptionScheduled", corev1.ConditionTrue), facts.NodeNotice},
+		"no preemption":               {conditioned("PreemptionScheduled", corev1.ConditionFalse), facts.NodeUp},
+		"a freeze":                    {conditioned("VMEventScheduled", corev1.ConditionTrue), facts.NodeUp},
+		"a cordon":                    {corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}, facts.NodeDrain},
+		"a deletion":                  {corev1.Node{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{}}}, facts.NodeDrain},
 	} {
 		if got := StateOf(&test.node, DefaultSignals()); got != test.want {
 			t.Errorf("%s: got state %d, want %d", name, got, test.want)
@@ -46,7 +46,7 @@ func TestStateOf(t *testing.T) {
 
 func TestParseSignal(t *testing.T) {
 	got, err := ParseSignal("down:label:example.com/state=gone")
-	if want := (Signal{core.NodeDown, Label, "example.com/state", "gone"}); got != want || err != nil {
+	if want := (Signal{facts.NodeDown, Label, "example.com/state", "gone"}); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 	for text, cause := range map[string]string{

@@ -14,7 +14,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 const (
@@ -40,7 +40,7 @@ type Tracker struct {
 }
 
 type node struct {
-	state core.NodeState
+	state facts.NodeState
 	zone  string
 	// cordoned is set for a cordon that is not an autoscaler's.
 	cordoned bool
@@ -70,25 +70,25 @@ func (t *Tracker) Synced() cache.DoneChecker { return t.synced }
 
 // States returns the states of the named nodes. One that does not exist is down: its pods look Ready
 // until the garbage collector gets to them, a minute later.
-func (t *Tracker) States(ctx context.Context, names iter.Seq[string]) core.Nodes {
-	states, unknown := core.Nodes{}, sets.New[string]()
+func (t *Tracker) States(ctx context.Context, names iter.Seq[string]) facts.Nodes {
+	states, unknown := facts.Nodes{}, sets.New[string]()
 	t.mu.RLock()
 	for name := range names {
 		switch n, known := t.nodes[name]; {
 		case !known && name != "":
 			unknown.Insert(name)
-		case n.state != core.NodeDown && t.leases.isSilent(name):
-			states[name] = core.NodeSilent
+		case n.state != facts.NodeDown && t.leases.isSilent(name):
+			states[name] = facts.NodeSilent
 		case n.cordoned && t.evacuated(n.zone):
-			states[name] = core.NodeNotice
-		case n.state != core.NodeUp:
+			states[name] = facts.NodeNotice
+		case n.state != facts.NodeUp:
 			states[name] = n.state
 		}
 	}
 	t.mu.RUnlock()
 	for name := range unknown {
 		if cache.IsDone(t.synced) && !t.exists(ctx, name) {
-			states[name] = core.NodeDown
+			states[name] = facts.NodeDown
 		}
 	}
 	return states
@@ -117,10 +117,10 @@ func (t *Tracker) evacuated(zone string) bool {
 
 // set enters a node, which is nil if it has been deleted.
 func (t *Tracker) set(name string, object *corev1.Node) {
-	next := node{state: core.NodeDown}
+	next := node{state: facts.NodeDown}
 	if object != nil {
 		next = node{state: StateOf(object, t.signals), zone: object.Labels[corev1.LabelTopologyZone]}
-		next.cordoned = next.state == core.NodeDrain && markedState(object, t.signals) == core.NodeUp
+		next.cordoned = next.state == facts.NodeDrain && markedState(object, t.signals) == facts.NodeUp
 	} else {
 		t.gone.Set(name, nil, goneTime)
 	}
@@ -136,7 +136,7 @@ func (t *Tracker) set(name string, object *corev1.Node) {
 	t.open[previous.zone].Delete(name)
 	if next.cordoned {
 		insert(t.cordoned, next.zone, name)
-	} else if next.state != core.NodeDown {
+	} else if next.state != facts.NodeDown {
 		insert(t.open, next.zone, name)
 	}
 	if t.nodes[name] = next; object == nil {

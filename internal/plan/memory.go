@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -21,7 +22,7 @@ type Memory struct {
 type sighting struct {
 	uid      types.UID
 	replicas int64
-	shrink   *core.Shrink
+	shrink   *facts.Shrink
 }
 
 // Recall returns the memory that a stored status holds.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/core/place"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -19,7 +20,7 @@ type Input struct {
 	Balancer *v1alpha1.Balancer
 	// Workloads are in the order of spec.targets.
 	Workloads []Workload
-	Nodes     core.Nodes
+	Nodes     facts.Nodes
 	// Budgeted is set if a disruption budget counts a probe as a pod that is down.
 	Budgeted bool
 	// OutdatedCRD is set when the API server cannot store the whole status.
@@ -30,7 +31,7 @@ type Input struct {
 
 // Workload is a target's workload, with what is needed to explain it.
 type Workload struct {
-	core.Workload
+	facts.Workload
 	UID types.UID
 	// Problem is why it cannot be scaled, if it cannot, and ProblemDetail says that in a sentence.
 	Problem       v1alpha1.TargetReason

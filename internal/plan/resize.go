@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -26,7 +27,7 @@ func (d *decider) noteResize(t *target) {
 		}
 		t.Shrink = t.Shrink.Outstanding(w, d.Now)
 	} else {
-		t.Shrink = core.InheritedShrink(w, d.Nodes, d.Now)
+		t.Shrink = facts.InheritedShrink(w, d.Nodes, d.Now)
 	}
 
 	if t.edited {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/balancermanager/balancer-manager/internal/conditions"
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -58,7 +59,7 @@ func (d *decider) balancing() metav1.Condition {
 		if t.workload.Problem != "" {
 			return conditions.New(kind, false, string(t.Problem), "target "+t.Name+": "+t.ProblemDetail)
 		}
-		if t.Source == core.Unconfirmed {
+		if t.Source == facts.Unconfirmed {
 			return conditions.New(kind, false, v1alpha1.ReasonPodsUnreadable, "target "+t.Name+": stand-ins stay until its pods can be listed: "+t.workload.ListError)
 		}
 	}
@@ -117,7 +118,7 @@ func (d *decider) ready() metav1.Condition {
 // is it known that pods beyond the replicas do not stay.
 func (t target) hasSurplus() bool {
 	return t.Phase == core.Healthy && t.LivePods > t.Replicas && !t.RollingOut() &&
-		(t.Removal == core.UnreadyFirstInRevision || t.Removal == core.HighestOrdinalFirst)
+		(t.Removal == facts.UnreadyFirstInRevision || t.Removal == facts.HighestOrdinalFirst)
 }
 
 func (d *decider) contested() metav1.Condition {

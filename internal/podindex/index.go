@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // Index holds a summary of every pod. It is safe for concurrent use.
@@ -39,7 +39,7 @@ type Index struct {
 type group struct {
 	key, namespace string
 	labels         labels.Set
-	pods           []*core.Pod
+	pods           []*facts.Pod
 	queries        []*Query
 }
 
@@ -66,11 +66,11 @@ func (x *Index) Put(pod *corev1.Pod) {
 	defer x.mu.Unlock()
 	at, known := x.pods[pod.UID]
 	if !known {
-		x.add(x.groupOf(pod), core.NewPod(pod, nil))
+		x.add(x.groupOf(pod), facts.NewPod(pod, nil))
 		return
 	}
 	previous := at.group.pods[at.index]
-	summary := core.NewPod(pod, previous)
+	summary := facts.NewPod(pod, previous)
 	switch {
 	case !maps.Equal(at.group.labels, pod.Labels):
 		x.remove(pod.UID)
@@ -92,13 +92,13 @@ func (x *Index) Remove(uid types.UID) {
 }
 
 // Summarise returns what the index would hold of a pod that was read some other way.
-func (x *Index) Summarise(pod *corev1.Pod) core.Pod {
+func (x *Index) Summarise(pod *corev1.Pod) facts.Pod {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if at, known := x.pods[pod.UID]; known {
-		return core.NewPod(pod, at.group.pods[at.index])
+		return facts.NewPod(pod, at.group.pods[at.index])
 	}
-	return core.NewPod(pod, nil)
+	return facts.NewPod(pod, nil)
 }
 
 // OwnersOn returns the owners of the queries that match a pod on a node. It may repeat them.
@@ -114,7 +114,7 @@ func (x *Index) OwnersOn(node string) []cache.ObjectName {
 	return owners
 }
 
-func (x *Index) add(g *group, summary core.Pod) {
+func (x *Index) add(g *group, summary facts.Pod) {
 	x.pods[summary.UID] = position{g, len(g.pods)}
 	g.pods = append(g.pods, &summary)
 	x.countOnNode(g, summary.Node, 1)

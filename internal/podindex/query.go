@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // term is a fact about a group: it is in a namespace, has a label, or has a label with a value.
@@ -103,7 +103,7 @@ func (q *Query) Close() {
 type Match struct {
 	Labels labels.Set
 	// Pods is valid only while the match is being yielded. The pods in it stay valid.
-	Pods []*core.Pod
+	Pods []*facts.Pod
 	// Shared is set when another query of the same owner matches them too.
 	Shared bool
 }

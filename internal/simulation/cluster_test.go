@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // fault is what is wrong with a workload or its zone.
@@ -49,12 +49,12 @@ const slowestStart = 3
 type workload struct {
 	name     string
 	uid      types.UID
-	order    core.RemovalOrder
+	order    facts.RemovalOrder
 	replicas int64
 	// revision counts its rollouts, and reconciled is the replicas that its controller last saw.
 	revision, reconciled int64
 	// pods is replaced, never changed, so that a cache can hold an old one.
-	pods []*core.Pod
+	pods []*facts.Pod
 
 	// nodeDelay is how long a new pod is refused before the autoscaler has a node for it.
 	nodeDelay int64
@@ -97,19 +97,19 @@ func (w *workload) tick(now int64, quota int, random *rand.Rand) {
 		pod := *before
 		switch age := now - pod.Created; {
 		case pod.Node == "" && (age < w.nodeDelay || w.fault == zoneDead || w.fault == zoneNoticed || w.fault == zoneDrained || w.fault == zoneFull && onNode >= w.room):
-			pod.Phase = core.Unschedulable
+			pod.Phase = facts.Unschedulable
 		case pod.Node == "":
-			pod.Node, pod.Phase = w.node(random.IntN(2)), core.Starting
-			if w.nodeState(pod.Node) != core.NodeUp {
+			pod.Node, pod.Phase = w.node(random.IntN(2)), facts.Starting
+			if w.nodeState(pod.Node) != facts.NodeUp {
 				pod.Node = w.node(1)
 			}
 			onNode++
 		case w.ails(&pod, now):
-			if pod.Phase == core.Ready {
-				pod.Phase = core.Unready
+			if pod.Phase == facts.Ready {
+				pod.Phase = facts.Unready
 			}
 		case age >= slowestStart || random.IntN(2) == 0:
-			pod.Phase = core.Ready
+			pod.Phase = facts.Ready
 		}
 		if pod != *before {
 			pod.Since = now
@@ -117,12 +117,12 @@ func (w *workload) tick(now int64, quota int, random *rand.Rand) {
 		}
 	}
 	if w.fault == recreated {
-		pods = slices.DeleteFunc(pods, func(pod *core.Pod) bool { return now-pod.Created >= 2 })
+		pods = slices.DeleteFunc(pods, func(pod *facts.Pod) bool { return now-pod.Created >= 2 })
 	}
 	w.pods = pods
 }
 
-func (w *workload) ails(pod *core.Pod, now int64) bool {
+func (w *workload) ails(pod *facts.Pod, now int64) bool {
 	switch w.fault {
 	case crashing, recreated:
 		return true
@@ -133,11 +133,11 @@ func (w *workload) ails(pod *core.Pod, now int64) bool {
 	case stuckPod:
 		return pod.UID == w.stuck
 	default:
-		return w.nodeState(pod.Node) == core.NodeDown
+		return w.nodeState(pod.Node) == facts.NodeDown
 	}
 }
 
-func (w *workload) reconcile(pods []*core.Pod, now int64, quota int) []*core.Pod {
+func (w *workload) reconcile(pods []*facts.Pod, now int64, quota int) []*facts.Pod {
 	kept := w.keep(pods, w.replicas)
 	for _, pod := range pods {
 		if w.shrunkByUs && w.replicas < w.reconciled && !slices.Contains(kept, pod) {
@@ -147,10 +147,10 @@ func (w *workload) reconcile(pods []*core.Pod, now int64, quota int) []*core.Pod
 	w.reconciled = w.replicas
 	size := w.replicas + min(w.outdated(kept), rolloutSurge(w.replicas))
 	for ordinal := int32(0); int64(len(kept)) < size && quota > 0 && (w.fault != overQuota || len(kept) < w.room); ordinal++ {
-		if !slices.ContainsFunc(kept, func(pod *core.Pod) bool { return pod.Ordinal == ordinal }) {
+		if !slices.ContainsFunc(kept, func(pod *facts.Pod) bool { return pod.Ordinal == ordinal }) {
 			w.created++
 			quota--
-			kept = append(kept, &core.Pod{UID: types.UID(fmt.Sprint(w.name, "-", w.created)), Owner: w.owner(), Ordinal: ordinal, Created: now, Since: now})
+			kept = append(kept, &facts.Pod{UID: types.UID(fmt.Sprint(w.name, "-", w.created)), Owner: w.owner(), Ordinal: ordinal, Created: now, Since: now})
 		}
 	}
 	w.podsRefused = int64(len(kept)) < size
@@ -158,22 +158,22 @@ func (w *workload) reconcile(pods []*core.Pod, now int64, quota int) []*core.Pod
 }
 
 // keep returns the pods that the workload's controller keeps at a size.
-func (w *workload) keep(pods []*core.Pod, replicas int64) []*core.Pod {
+func (w *workload) keep(pods []*facts.Pod, replicas int64) []*facts.Pod {
 	pods = slices.Clone(pods)
-	if w.order == core.HighestOrdinalFirst {
-		return slices.DeleteFunc(pods, func(pod *core.Pod) bool { return int64(pod.Ordinal) >= replicas })
+	if w.order == facts.HighestOrdinalFirst {
+		return slices.DeleteFunc(pods, func(pod *facts.Pod) bool { return int64(pod.Ordinal) >= replicas })
 	}
-	worth := func(pod *core.Pod) int {
+	worth := func(pod *facts.Pod) int {
 		switch {
-		case pod.Phase == core.Ready:
+		case pod.Phase == facts.Ready:
 			return 2
 		case pod.Node != "":
 			return 1
 		}
 		return 0
 	}
-	slices.SortStableFunc(pods, func(a, b *core.Pod) int {
-		if w.order == core.AnyOrder {
+	slices.SortStableFunc(pods, func(a, b *facts.Pod) int {
+		if w.order == facts.AnyOrder {
 			// An unknown kind is as unkind as it can be.
 			a, b = b, a
 		}
@@ -200,23 +200,23 @@ func (w *workload) setFault(f fault, now int64, random *rand.Rand) {
 
 func (w *workload) node(i int) string { return w.name + "01"[i:i+1] }
 
-func (w *workload) nodeState(node string) core.NodeState {
+func (w *workload) nodeState(node string) facts.NodeState {
 	switch {
 	case w.fault == zoneDead, w.fault == nodeDead && node == w.node(0):
-		return core.NodeDown
+		return facts.NodeDown
 	case w.fault == zoneNoticed, w.fault == nodeNoticed && node == w.node(0):
-		return core.NodeNotice
+		return facts.NodeNotice
 	case w.fault == zoneDrained:
-		return core.NodeDrain
+		return facts.NodeDrain
 	default:
-		return core.NodeUp
+		return facts.NodeUp
 	}
 }
 
 // ready counts the Ready pods that are not about to go.
 func (w *workload) ready() (n int64) {
 	for _, pod := range w.pods {
-		if pod.Phase == core.Ready && w.nodeState(pod.Node) == core.NodeUp {
+		if pod.Phase == facts.Ready && w.nodeState(pod.Node) == facts.NodeUp {
 			n++
 		}
 	}
@@ -230,8 +230,8 @@ func (w *workload) uncovered(now int64) int64 {
 	}
 	var working int64
 	for _, pod := range w.pods {
-		starts := pod.Phase == core.Starting && !w.ails(pod, now) && w.fault != flapping
-		if (starts || pod.Phase == core.Ready && w.fault != flapping) && w.nodeState(pod.Node) == core.NodeUp {
+		starts := pod.Phase == facts.Starting && !w.ails(pod, now) && w.fault != flapping
+		if (starts || pod.Phase == facts.Ready && w.fault != flapping) && w.nodeState(pod.Node) == facts.NodeUp {
 			working++
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -21,12 +21,12 @@ func (w *world) strategy() (surge, unavailable int64) {
 }
 
 // known returns a workload's pods as a decision knew them, less those that its own writes removed.
-func (w *world) known(in *plan.Input, i int) []*core.Pod {
+func (w *world) known(in *plan.Input, i int) []*facts.Pod {
 	pods := in.Workloads[i].Pods
-	if in.Workloads[i].Source == core.Fresh {
+	if in.Workloads[i].Source == facts.Fresh {
 		pods = in.Workloads[i].FreshPods
 	}
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *core.Pod) bool { return w.workloads[i].removedByUs[pod.UID] })
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *facts.Pod) bool { return w.workloads[i].removedByUs[pod.UID] })
 }
 
 // availableAfter counts the available pods that are left once every workload has its size.
@@ -37,7 +37,7 @@ func (w *world) availableAfter(in *plan.Input, target int, replicas int32) (read
 			size = int64(replicas)
 		}
 		for _, pod := range workload.keep(w.known(in, i), size) {
-			if pod.Phase == core.Ready && w.now-pod.Since >= w.minReady && in.Nodes[pod.Node] != core.NodeDown {
+			if pod.Phase == facts.Ready && w.now-pod.Since >= w.minReady && in.Nodes[pod.Node] != facts.NodeDown {
 				ready++
 			}
 		}
@@ -70,7 +70,7 @@ func (w *world) checkWrite(in *plan.Input, write plan.Write, grown int64) {
 		// The surge of a rollout is the workload's own.
 		holding -= min(w.workloads[i].outdated(pods), rolloutSurge(int64(len(pods))))
 		for _, pod := range pods {
-			if pod.Node != "" && in.Nodes[pod.Node] != core.NodeDown {
+			if pod.Node != "" && in.Nodes[pod.Node] != facts.NodeDown {
 				holding++
 			}
 		}
@@ -140,7 +140,7 @@ func (w *world) checkNotMultiplied() {
 	for i, target := range w.memory.Status.Targets {
 		var served int32
 		for _, pod := range w.workloads[i].pods {
-			if pod.Phase == core.Unready {
+			if pod.Phase == facts.Unready {
 				served++
 			}
 		}

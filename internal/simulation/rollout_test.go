@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // Only Deployments roll out, with maxSurge: 25% and maxUnavailable: 0. So a rollout costs no Ready
@@ -14,14 +14,14 @@ import (
 
 func rolloutSurge(replicas int64) int64 { return (replicas + 3) / 4 }
 
-func (w *workload) owner() core.Owner {
-	return core.Owner{Kind: "ReplicaSet", Name: fmt.Sprintf("%s-%04d", w.name, w.revision)}
+func (w *workload) owner() facts.Owner {
+	return facts.Owner{Kind: "ReplicaSet", Name: fmt.Sprintf("%s-%04d", w.name, w.revision)}
 }
 
 // outdated counts the pods that a rollout is still to replace.
-func (w *workload) outdated(pods []*core.Pod) (n int64) {
+func (w *workload) outdated(pods []*facts.Pod) (n int64) {
 	for _, pod := range pods {
-		if w.order == core.UnreadyFirstInRevision && pod.Owner != w.owner() {
+		if w.order == facts.UnreadyFirstInRevision && pod.Owner != w.owner() {
 			n++
 		}
 	}
@@ -30,15 +30,15 @@ func (w *workload) outdated(pods []*core.Pod) (n int64) {
 
 // replicaSet is one revision of a Deployment.
 type replicaSet struct {
-	owner core.Owner
+	owner facts.Owner
 	// pods are in the order in which they are kept.
-	pods        []*core.Pod
+	pods        []*facts.Pod
 	size, ready int64
 }
 
 // keepInRollout follows the Deployment controller, at its worst: the new revision's status is not
 // updated between a scaling and the next step of the rollout.
-func (w *workload) keepInRollout(bestFirst []*core.Pod, replicas int64) (kept []*core.Pod) {
+func (w *workload) keepInRollout(bestFirst []*facts.Pod, replicas int64) (kept []*facts.Pod) {
 	sets := w.replicaSets(bestFirst)
 	shrinkInProportion(sets, int64(len(bestFirst)), replicas+rolloutSurge(replicas))
 
@@ -68,7 +68,7 @@ func (w *workload) keepInRollout(bestFirst []*core.Pod, replicas int64) (kept []
 }
 
 // replicaSets groups pods by revision, from the oldest to the present one.
-func (w *workload) replicaSets(pods []*core.Pod) []*replicaSet {
+func (w *workload) replicaSets(pods []*facts.Pod) []*replicaSet {
 	sets := []*replicaSet{{owner: w.owner()}}
 	for _, pod := range pods {
 		i := slices.IndexFunc(sets, func(set *replicaSet) bool { return set.owner == pod.Owner })
@@ -77,7 +77,7 @@ func (w *workload) replicaSets(pods []*core.Pod) []*replicaSet {
 		}
 		sets[i].pods = append(sets[i].pods, pod)
 		sets[i].size++
-		if pod.Phase == core.Ready {
+		if pod.Phase == facts.Ready {
 			sets[i].ready++
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -204,10 +205,10 @@ func TestBrokenCoreIsCaught(t *testing.T) {
 			}
 		})
 	}
-	mistaking := func(order core.RemovalOrder) plan.Core {
+	mistaking := func(order facts.RemovalOrder) plan.Core {
 		return misinformed(func(_ *core.Input, t *core.Target) {
 			if t.Removal == order {
-				t.Removal, t.Outdated = core.UnreadyFirst, false
+				t.Removal, t.Outdated = facts.UnreadyFirst, false
 			}
 		})
 	}
@@ -216,8 +217,8 @@ func TestBrokenCoreIsCaught(t *testing.T) {
 		invariant string
 	}{
 		"one available pod too few":  {withStrategy(v1alpha1.Strategy{MaxUnavailable: new(intstr.FromInt32(1))}), "no dip"},
-		"any kind is a ReplicaSet":   {mistaking(core.AnyOrder), "no dip"},
-		"a rollout shrinks exactly":  {mistaking(core.UnreadyFirstInRevision), "no dip"},
+		"any kind is a ReplicaSet":   {mistaking(facts.AnyOrder), "no dip"},
+		"a rollout shrinks exactly":  {mistaking(facts.UnreadyFirstInRevision), "no dip"},
 		"trusts a stale cache":       {misinformed(func(_ *core.Input, t *core.Target) { t.Shrink = nil }), "no dip"},
 		"Ready is available":         {misinformed(func(_ *core.Input, t *core.Target) { t.MinReady = 0 }), "no dip"},
 		"no stand-ins":               {misinformed(func(in *core.Input, _ *core.Target) { in.Fallback = nil }), "contained"},

@@ -3,7 +3,7 @@ package simulation
 import (
 	"slices"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -14,7 +14,7 @@ import (
 // settleOrdinary makes such a service, and returns a target that has pods and can be covered.
 func (w *world) settleOrdinary() *workload {
 	for _, workload := range w.workloads {
-		workload.order, workload.nested = core.UnreadyFirstInRevision, false
+		workload.order, workload.nested = facts.UnreadyFirstInRevision, false
 	}
 	for {
 		w.edit(func(spec *v1alpha1.BalancerSpec) {
@@ -40,7 +40,7 @@ func reclaim(w *world) {
 	w.budget = true
 	w.inject(spot, zoneDrained)
 	w.run(60)
-	if slices.ContainsFunc(spot.pods, func(pod *core.Pod) bool { return pod.Node != "" }) {
+	if slices.ContainsFunc(spot.pods, func(pod *facts.Pod) bool { return pod.Node != "" }) {
 		w.fail("never worse: the drain of %s has not ended", spot.name)
 	}
 	w.checkWhole(spot)
@@ -73,7 +73,7 @@ func exactQuota(w *world) {
 	failed := w.settleOrdinary()
 	for _, workload := range w.workloads {
 		// Only a Deployment says that it is refused its pods.
-		workload.order = pick(w.random, core.UnreadyFirst, core.UnreadyFirstInRevision)
+		workload.order = pick(w.random, facts.UnreadyFirst, facts.UnreadyFirstInRevision)
 	}
 	w.quota = w.pods()
 	w.inject(failed, zoneFull)

@@ -12,7 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
@@ -34,8 +34,8 @@ type world struct {
 	// cachedPods and cachedNodes are the controller's view. It stands still until lagUntil, and
 	// then goes through the backlog, as a watch does.
 	backlog             []view
-	cachedPods          [][]*core.Pod
-	cachedNodes         core.Nodes
+	cachedPods          [][]*facts.Pod
+	cachedNodes         facts.Nodes
 	lagUntil, restarted int64
 	memory              plan.Memory
 	refused             []bool
@@ -55,14 +55,14 @@ func newWorld(seed uint64, decide plan.Core) *world {
 	for _, name := range []string{"a", "b", "c", "d", "e"}[:2+w.random.IntN(4)] {
 		w.workloads = append(w.workloads, &workload{
 			name: name, uid: types.UID(name), replicas: w.random.Int64N(5), removedByUs: map[types.UID]bool{},
-			order: pick(w.random, core.UnreadyFirst, core.UnreadyFirstInRevision, core.HighestOrdinalFirst, core.AnyOrder),
+			order: pick(w.random, facts.UnreadyFirst, facts.UnreadyFirstInRevision, facts.HighestOrdinalFirst, facts.AnyOrder),
 		})
 	}
 	first := w.workloads[0]
-	first.nested = first.order == core.UnreadyFirst && w.random.IntN(2) == 0
+	first.nested = first.order == facts.UnreadyFirst && w.random.IntN(2) == 0
 	w.minReady, w.quota = pick[int64](w.random, 0, 0, 0, 6), math.MaxInt
 	w.balancer.Name = fmt.Sprint("web-", seed)
-	w.cachedPods, w.refused = make([][]*core.Pod, len(w.workloads)), make([]bool, len(w.workloads))
+	w.cachedPods, w.refused = make([][]*facts.Pod, len(w.workloads)), make([]bool, len(w.workloads))
 	w.edit(func(spec *v1alpha1.BalancerSpec) { *spec = randomSpec(w.random, w.names()) })
 	return w
 }
@@ -150,7 +150,7 @@ func (w *world) budgetIsOpen() bool {
 	for _, workload := range w.workloads {
 		down += workload.replicas
 		for _, pod := range workload.pods {
-			if pod.Phase == core.Ready {
+			if pod.Phase == facts.Ready {
 				down--
 			}
 		}
@@ -162,7 +162,7 @@ func (w *world) budgetIsOpen() bool {
 // Without one, the nodes are only cordoned.
 func (w *world) drain() {
 	for _, workload := range w.workloads {
-		i := slices.IndexFunc(workload.pods, func(pod *core.Pod) bool { return pod.Node != "" })
+		i := slices.IndexFunc(workload.pods, func(pod *facts.Pod) bool { return pod.Node != "" })
 		if workload.fault == zoneDrained && w.budget && w.now%5 == 0 && i >= 0 && w.budgetIsOpen() {
 			workload.pods = slices.Delete(slices.Clone(workload.pods), i, i+1)
 			w.log("eviction from %s", workload.name)
@@ -172,12 +172,12 @@ func (w *world) drain() {
 
 // view is the pods and nodes of one moment.
 type view struct {
-	pods  [][]*core.Pod
-	nodes core.Nodes
+	pods  [][]*facts.Pod
+	nodes facts.Nodes
 }
 
 func (w *world) feedCaches() {
-	present := view{nodes: core.Nodes{}}
+	present := view{nodes: facts.Nodes{}}
 	for _, workload := range w.workloads {
 		present.pods = append(present.pods, workload.pods)
 		for i := range 2 {
@@ -202,7 +202,7 @@ func (w *world) sync() {
 		seen := plan.Workload{UID: workload.uid, Written: workload.shrunkByUs}
 		seen.Replicas, seen.Pods, seen.Removal = workload.replicas, w.cachedPods[i], workload.order
 		seen.Outdated = workload.outdated(workload.pods) > 0
-		seen.PodsRefused = workload.podsRefused && workload.order == core.UnreadyFirstInRevision
+		seen.PodsRefused = workload.podsRefused && workload.order == facts.UnreadyFirstInRevision
 		seen.MinReady, seen.CoversItself, seen.Uncovered = time.Duration(w.minReady)*time.Second, workload.nested, workload.uncovered(w.now)
 		if workload.fault == missing {
 			seen = plan.Workload{ProblemDetail: "it is missing"}
@@ -243,7 +243,7 @@ func (w *world) decide(in *plan.Input) plan.Decision {
 	decision := plan.Decide(w.core, *in)
 	for len(decision.Doubts) > 0 {
 		for _, i := range decision.Doubts {
-			in.Workloads[i].Source, in.Workloads[i].FreshPods = core.Fresh, w.workloads[i].pods
+			in.Workloads[i].Source, in.Workloads[i].FreshPods = facts.Fresh, w.workloads[i].pods
 		}
 		decision = plan.Decide(w.core, *in)
 	}

@@ -189,9 +189,9 @@ func TestPackagingChartTakesOverUpstreamsCRD(t *testing.T) {
 func TestPackagingChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"replica=3":                                  "replica",
-		"replicas=-1":                                "replicas",
-		"controllers.balancr.enabled=true":           "balancr",
+		"replica=3":                        "replica",
+		"replicas=-1":                      "replicas",
+		"controllers.balancr.enabled=true": "balancr",
 		"controllers.balancer.nodeSignals={spot}":    "nodeSignals",
 		"image.repository=registry.invalid/image:v1": "repository",
 		"controllers.spread.webhookPort=0":           "webhookPort",

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 )
 
@@ -54,7 +55,7 @@ func (d *decider) seatsBeside(other func(*revision) bool) []int64 {
 func (d *decider) onlyLostNodes(t int) bool {
 	fault := d.outcomes[t].Status.History.Fault
 	return fault != nil && ofNodes(fault) && d.Targets[t].Open &&
-		!d.anyPod(func(p *pod) bool { return p.Extra && p.Target == t && p.Phase == core.Unschedulable })
+		!d.anyPod(func(p *pod) bool { return p.Extra && p.Target == t && p.Phase == facts.Unschedulable })
 }
 
 func (d *decider) phaseOf(target int) core.Phase {
@@ -102,7 +103,7 @@ func (d *decider) proving(p *pod) bool {
 }
 
 // idle reports whether a pod has no node that works, and so serves nobody.
-func (p *pod) idle() bool { return p.Node == "" || p.node == core.NodeDown && !p.ready() }
+func (p *pod) idle() bool { return p.Node == "" || p.node == facts.NodeDown && !p.ready() }
 
 // vacancies returns up to n of a revision's free seats, in the order in which to fill them.
 //

@@ -3,7 +3,7 @@ package seating
 import (
 	"time"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -20,7 +20,7 @@ type Input struct {
 	Strategy *v1alpha1.Strategy
 	// Targets are in the order of the split's.
 	Targets []Target
-	Nodes   core.Nodes
+	Nodes   facts.Nodes
 
 	Replicas int64
 	// MinReady is how long a pod must be Ready before it is available.
@@ -89,7 +89,7 @@ func (r *Revision) Own() int64 {
 
 // Pod is all that seating knows of a pod.
 type Pod struct {
-	core.Pod
+	facts.Pod
 	Name string
 	// Target is where its node is or, without a node, where it was steered to.
 	Target int

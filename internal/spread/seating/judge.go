@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -35,7 +36,7 @@ func (d *decider) judge() {
 		d.counts.Crashing += r.crashing
 		// An evicted pod shows that its replacement has no time to wait for a new node.
 		for _, p := range r.Pods {
-			if node := d.Nodes[p.Node]; p.Deleted() && p.Target != Anywhere && node != core.NodeUp && node != core.NodeDown {
+			if node := d.Nodes[p.Node]; p.Deleted() && p.Target != Anywhere && node != facts.NodeUp && node != facts.NodeDown {
 				in.Targets[p.Target].Pods = append(in.Targets[p.Target].Pods, &p.Pod)
 			}
 		}
@@ -43,10 +44,10 @@ func (d *decider) judge() {
 	for i := range in.Targets {
 		t := &in.Targets[i]
 		t.Name, t.Max, t.Previous = d.Split.Targets[i].Name, split.Unlimited, d.recall(i)
-		t.MinReady, t.Removal, t.ReplacesAtOnce, t.NeedsSpareRoom = d.MinReady, core.UnreadyFirst, true, d.rolling
+		t.MinReady, t.Removal, t.ReplacesAtOnce, t.NeedsSpareRoom = d.MinReady, facts.UnreadyFirst, true, d.rolling
 		t.Closed = d.Targets[i].Closed
 		if d.Fresh {
-			t.Source, t.FreshPods = core.Fresh, t.Pods
+			t.Source, t.FreshPods = facts.Fresh, t.Pods
 		}
 	}
 
@@ -74,14 +75,14 @@ func (d *decider) place(caps []int64) []int64 {
 }
 
 // nodesToLeave takes a drain for a notice if a budget would block it for ever.
-func (d *decider) nodesToLeave() core.Nodes {
+func (d *decider) nodesToLeave() facts.Nodes {
 	if !d.TightBudget {
 		return d.Nodes
 	}
 	nodes := maps.Clone(d.Nodes)
 	for name, state := range nodes {
-		if state == core.NodeDrain {
-			nodes[name] = core.NodeNotice
+		if state == facts.NodeDrain {
+			nodes[name] = facts.NodeNotice
 		}
 	}
 	return nodes
@@ -103,15 +104,15 @@ func speaksForTarget(p *pod, proven []int) bool {
 	if p.Node == "" && p.Outdated {
 		return false
 	}
-	return p.ready() || p.node == core.NodeDown || p.Phase == core.Unschedulable ||
+	return p.ready() || p.node == facts.NodeDown || p.Phase == facts.Unschedulable ||
 		slices.ContainsFunc(proven, func(target int) bool { return target != p.Target })
 }
 
 // crashing reports whether a pod that has a node has run out of time to be Ready.
 func (d *decider) crashing(p *pod) bool {
 	unready := int64(ptr.Deref(d.Fallback.UnreadyTimeoutSeconds, v1alpha1.DefaultUnreadyTimeoutSeconds))
-	return p.Phase == core.Unready && d.clock.Reached(time.Unix(p.Since+unready-int64(p.Lapsed), 0)) ||
-		p.Phase == core.Starting && d.clock.Reached(time.Unix(p.Created, 0).Add(d.startupTimeout()))
+	return p.Phase == facts.Unready && d.clock.Reached(time.Unix(p.Since+unready-int64(p.Lapsed), 0)) ||
+		p.Phase == facts.Starting && d.clock.Reached(time.Unix(p.Created, 0).Add(d.startupTimeout()))
 }
 
 func (d *decider) startupTimeout() time.Duration {
@@ -125,7 +126,7 @@ func (d *decider) recall(target int) v1alpha1.TargetStatus {
 	t := &d.Targets[target]
 	previous, fault := t.Previous, t.Previous.History.Fault
 	if fault == nil || d.addsPods() || t.HasNodes && !t.Open ||
-		d.anyPod(func(p *pod) bool { return p.Target == target && p.node != core.NodeUp }) {
+		d.anyPod(func(p *pod) bool { return p.Target == target && p.node != facts.NodeUp }) {
 		return previous
 	}
 	released := slices.ContainsFunc(d.Revisions, func(r Revision) bool { return r.Created.After(fault.Since.Time) })

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -98,7 +99,7 @@ func (d *decider) pacedPods(r *revision) (moves, probes []*pod) {
 	moves = slices.Clone(r.successors[min(uncovered, int64(len(r.successors))):])
 	for _, p := range r.tries {
 		switch purpose := d.purposeOfTry(p.Target); {
-		case purpose == cover && r.crashing > 0, uncovered > 0 && p.going() && p.node != core.NodeDown:
+		case purpose == cover && r.crashing > 0, uncovered > 0 && p.going() && p.node != facts.NodeDown:
 		case !p.ready() && (purpose == probe || p.lost):
 			probes = append(probes, p)
 		default:

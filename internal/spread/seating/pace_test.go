@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -23,7 +23,7 @@ func misplacedInput(turn pace.Turn) *Input {
 	}
 	for i := range 3 {
 		name := fmt.Sprint("n", i)
-		in.Revisions[0].Pods = append(in.Revisions[0].Pods, &Pod{Pod: core.Pod{UID: types.UID(name), Node: name, Phase: core.Ready}, Name: name, Target: Anywhere})
+		in.Revisions[0].Pods = append(in.Revisions[0].Pods, &Pod{Pod: facts.Pod{UID: types.UID(name), Node: name, Phase: facts.Ready}, Name: name, Target: Anywhere})
 	}
 	return in
 }
@@ -34,7 +34,7 @@ func countVerb(decision Decision, verb Verb) int64 {
 
 func TestMovesWaitForTheirTurnAndCoverDoesNot(t *testing.T) {
 	in := misplacedInput(pace.Turn{Start: pace.Pods{Moves: 1}})
-	in.Nodes = core.Nodes{"n0": core.NodeNotice}
+	in.Nodes = facts.Nodes{"n0": facts.NodeNotice}
 	decision := Decide(in)
 	want := pace.Claim{Replicas: 3, Held: pace.Pods{Moves: 1}, Wanted: pace.Pods{Moves: 1}, Started: true}
 	if creates := countVerb(decision, Create); creates != 2 || decision.Claim != want {
@@ -47,10 +47,10 @@ func TestAMoveThatNoTargetIsBlamedForExpires(t *testing.T) {
 	for age, want := range map[int64]pace.Claim{119: {Held: pace.Pods{Moves: 1}}, 120: {Leaving: 1, Expired: true}} {
 		in := misplacedInput(pace.Turn{})
 		for _, p := range in.Revisions[0].Pods {
-			p.Phase, p.Since = core.Unready, 999
+			p.Phase, p.Since = facts.Unready, 999
 		}
 		in.Revisions[0].Pods = append(in.Revisions[0].Pods,
-			&Pod{Pod: core.Pod{UID: "extra", Node: "spot", Phase: core.Starting, Created: 1000 - age, Since: 1000 - age}, Name: "extra", Extra: true, Steered: true})
+			&Pod{Pod: facts.Pod{UID: "extra", Node: "spot", Phase: facts.Starting, Created: 1000 - age, Since: 1000 - age}, Name: "extra", Extra: true, Steered: true})
 		want.Replicas = 3
 		if decision := Decide(in); decision.Claim != want || countVerb(decision, Delete) != want.Leaving {
 			t.Errorf("at %d seconds, got the claim %+v and %+v, want %+v", age, decision.Claim, decision.Actions, want)

@@ -3,15 +3,15 @@ package seating
 import (
 	"slices"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // Release returns what is left to do for a revision that has no Spread. Its extra pods go, unless it
 // lacks a Ready pod that they can be, and so do the pods that wait for a node on our selector.
 func Release(index int, r *Revision) (actions []Action) {
-	lacking := r.Size - count(r.Pods, func(p *Pod) bool { return !p.Extra && p.Phase == core.Ready })
+	lacking := r.Size - count(r.Pods, func(p *Pod) bool { return !p.Extra && p.Phase == facts.Ready })
 	for _, p := range r.Pods {
-		if p.Extra && p.Phase == core.Ready && lacking > 0 {
+		if p.Extra && p.Phase == facts.Ready && lacking > 0 {
 			lacking--
 			actions = append(actions, Action{Verb: HandOver, Revision: index, Pod: p, Why: "the Spread has gone, and the workload is short of pods"})
 		}

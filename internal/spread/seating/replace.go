@@ -3,7 +3,7 @@ package seating
 import (
 	"slices"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // A way replaces a pod that has no seat with one that has, if it applies. It reports whether the
@@ -63,9 +63,9 @@ func (d *decider) deleteUnscheduled(r *revision, p *pod, _ Seat) bool {
 		return false
 	case p.Steered && (p.Target != Anywhere || p.Outdated):
 		d.act(Action{Verb: Delete, Why: "it waits for a node where it has no seat"}, r, p)
-	case p.Phase == core.Unschedulable && d.Steering:
+	case p.Phase == facts.Unschedulable && d.Steering:
 		d.act(Action{Verb: Delete, Why: "the scheduler finds no node for it, and a pool has a seat"}, r, p)
-	case p.Phase == core.Unschedulable:
+	case p.Phase == facts.Unschedulable:
 		return false
 	}
 	return true

@@ -3,9 +3,8 @@ package seating
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // revision gathers what the steps find out about one ReplicaSet.
@@ -32,7 +31,7 @@ type revision struct {
 // pod gathers what the steps find out about one pod.
 type pod struct {
 	*Pod
-	node      core.NodeState
+	node      facts.NodeState
 	available bool
 	// lost is set if it is blocked or leaving.
 	lost bool
@@ -50,9 +49,7 @@ func (d *decider) newRevision(index int) *revision {
 			continue
 		}
 		live := &pod{Pod: p, node: d.Nodes[p.Node]}
-		// The pod turned Ready up to a second after the time that the API stores.
-		live.available = p.Phase == core.Ready && live.node != core.NodeSilent &&
-			(d.MinReady == 0 || d.clock.Reached(time.Unix(p.Since+1, 0).Add(d.MinReady)))
+		live.available = p.Phase == facts.Ready && live.node != facts.NodeSilent && d.clock.Reached(p.ReadyFor(d.MinReady))
 		if p.Extra {
 			r.pods = append(r.pods, live)
 		} else {
@@ -92,11 +89,11 @@ func first(a, b bool) int {
 // short is how many pods the ReplicaSet is still to create.
 func (r *revision) short() int64 { return max(0, r.Size-r.own-int64(len(r.Held))) }
 
-func (p *pod) ready() bool { return p.Phase == core.Ready }
+func (p *pod) ready() bool { return p.Phase == facts.Ready }
 
 // going reports whether the pod needs a successor because of its node.
 func (p *pod) going() bool {
-	return p.node >= core.NodeNotice || p.lost && p.node == core.NodeDrain && p.ready()
+	return p.node >= facts.NodeNotice || p.lost && p.node == facts.NodeDrain && p.ready()
 }
 
 func (p *pod) leaving() bool { return p.going() && p.ready() }
@@ -107,7 +104,7 @@ func (p *pod) failing() bool { return p.lost || p.going() }
 // pinned reports whether the pod must not be removed while it is Ready: by the application's word, or
 // because its node is only suspected.
 func (p *pod) pinned() bool {
-	return p.OwnCost || p.Protected && p.node < core.NodeNotice || p.node == core.NodeSilent
+	return p.OwnCost || p.Protected && p.node < facts.NodeNotice || p.node == facts.NodeSilent
 }
 
 func count[T any](items []T, match func(T) bool) (n int64) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // rules act on one revision each. Every rule runs for all revisions before the next, so an earlier
@@ -80,7 +81,7 @@ func (d *decider) measureRoom() {
 
 		d.counts.Own += r.Own()
 		d.counts.Extra += int64(len(r.pods)) - r.own
-		d.counts.Ready += count(r.Pods, func(p *Pod) bool { return p.Phase == core.Ready })
+		d.counts.Ready += count(r.Pods, func(p *Pod) bool { return p.Phase == facts.Ready })
 		d.counts.Available += count(r.pods, func(p *pod) bool { return p.available && !p.Extra })
 		d.counts.Crashing += count(r.pods, func(p *pod) bool { return p.spare && p.lost && !p.Extra })
 	}
@@ -88,13 +89,13 @@ func (d *decider) measureRoom() {
 
 // holdsNode reports whether a pod has a node that works, or is counted on to get one.
 func (p *pod) holdsNode() bool {
-	return p.node != core.NodeDown && (p.Phase != core.Unschedulable || p.seated || p.spare)
+	return p.node != facts.NodeDown && (p.Phase != facts.Unschedulable || p.seated || p.spare)
 }
 
 // sweep deletes the extra pods that have ended, or whose revision has.
 func (d *decider) sweep(r *revision) {
 	for _, p := range r.Pods {
-		if p.Extra && (p.Phase == core.Finished || p.Live() && r.Size == 0) {
+		if p.Extra && (p.Phase == facts.Finished || p.Live() && r.Size == 0) {
 			d.act(Action{Verb: Delete, Why: "it has ended, or its revision has"}, r, &pod{Pod: p})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -35,7 +36,7 @@ func (d *decider) keepTries(r *revision) {
 			if !p.lost {
 				d.room.pace--
 			}
-		case leaving && p.going() && p.node != core.NodeDown:
+		case leaving && p.going() && p.node != facts.NodeDown:
 			// The scheduler put it on a node that is going, and might do the same with the next.
 		default:
 			d.withdraw(r, p, "it is no longer needed")

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 )
 
@@ -18,7 +18,7 @@ const evictionSeconds = 300
 type node struct {
 	name   string
 	target int
-	state  core.NodeState
+	state  facts.NodeState
 	room   int
 	// crashes is set if no pod turns Ready on it.
 	crashes bool
@@ -73,7 +73,7 @@ func (c *cluster) nodeOf(p *pod) *node {
 }
 
 func (c *cluster) available(p *pod) bool {
-	return p.Phase == core.Ready && (c.minReady == 0 || c.now > p.Since+c.minReady)
+	return p.Phase == facts.Ready && (c.minReady == 0 || c.now > p.Since+c.minReady)
 }
 
 func (c *cluster) count(match func(*pod) bool) (n int64) {
@@ -140,7 +140,7 @@ func (c *cluster) scaleIn(set int) {
 		return
 	}
 	c.random.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
-	rank := map[core.PodPhase]int{core.Starting: 1, core.Unready: 2, core.Ready: 3}
+	rank := map[facts.PodPhase]int{facts.Starting: 1, facts.Unready: 2, facts.Ready: 3}
 	slices.SortStableFunc(own, func(a, b *pod) int {
 		return cmp.Or(cmp.Compare(rank[a.Phase], rank[b.Phase]), cmp.Compare(a.Cost, b.Cost))
 	})
@@ -156,7 +156,7 @@ func (c *cluster) create(set int, seat seating.Seat, steered bool) *pod {
 	c.created++
 	name := fmt.Sprint("pod-", c.created)
 	p := &pod{set: set, pinnedTo: seat.Target, Pod: seating.Pod{
-		Pod:  core.Pod{UID: types.UID(name), Created: c.now, Since: c.now},
+		Pod:  facts.Pod{UID: types.UID(name), Created: c.now, Since: c.now},
 		Name: name, Target: seat.Target, Cost: seat.Cost, Steered: steered, Labelled: steered,
 	}}
 	c.pods = append(c.pods, p)
@@ -167,7 +167,7 @@ func (c *cluster) remove(p *pod) {
 	c.pods = slices.DeleteFunc(c.pods, func(other *pod) bool { return other == p })
 }
 
-func (c *cluster) setPhase(p *pod, phase core.PodPhase) {
+func (c *cluster) setPhase(p *pod, phase facts.PodPhase) {
 	if p.Phase != phase {
 		before := p.Pod.Pod
 		p.Phase, p.Since, p.version = phase, c.now, p.version+1
@@ -179,14 +179,14 @@ func (c *cluster) runPod(p *pod) {
 	switch n := c.nodeOf(p); {
 	case n == nil:
 		c.schedule(p)
-	case n.state == core.NodeDown && p.Phase != core.Ready && c.now-p.Since >= evictionSeconds:
+	case n.state == facts.NodeDown && p.Phase != facts.Ready && c.now-p.Since >= evictionSeconds:
 		c.remove(p)
-	case n.state == core.NodeDown || n.crashes || c.sets[p.set].bad:
-		if p.Phase == core.Ready {
-			c.setPhase(p, core.Unready)
+	case n.state == facts.NodeDown || n.crashes || c.sets[p.set].bad:
+		if p.Phase == facts.Ready {
+			c.setPhase(p, facts.Unready)
 		}
-	case p.Phase == core.Unready || c.now-p.Since >= c.startSeconds:
-		c.setPhase(p, core.Ready)
+	case p.Phase == facts.Unready || c.now-p.Since >= c.startSeconds:
+		c.setPhase(p, facts.Ready)
 	}
 }
 
@@ -196,13 +196,13 @@ func (c *cluster) free(n *node) int64 {
 
 func (c *cluster) schedule(p *pod) {
 	fitting := slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool {
-		return n.state != core.NodeUp || p.pinnedTo != seating.Anywhere && p.pinnedTo != n.target || c.free(n) <= 0
+		return n.state != facts.NodeUp || p.pinnedTo != seating.Anywhere && p.pinnedTo != n.target || c.free(n) <= 0
 	})
 	if len(fitting) == 0 {
-		c.setPhase(p, core.Unschedulable)
+		c.setPhase(p, facts.Unschedulable)
 		return
 	}
 	n := fitting[c.random.IntN(len(fitting))]
 	p.Node, p.Target, p.Labelled = n.name, n.target, p.Labelled && p.Target == n.target
-	c.setPhase(p, core.Starting)
+	c.setPhase(p, facts.Starting)
 }

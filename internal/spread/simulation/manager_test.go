@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
@@ -46,17 +46,17 @@ type snapshot struct {
 
 func (m *manager) look() snapshot {
 	s := snapshot{versions: map[string]int{}, input: seating.Input{
-		Split: m.split, Fallback: m.spread.Spec.Policy.Fallback, Strategy: m.spread.Spec.Strategy, Nodes: core.Nodes{},
+		Split: m.split, Fallback: m.spread.Spec.Policy.Fallback, Strategy: m.spread.Spec.Strategy, Nodes: facts.Nodes{},
 		Targets: make([]seating.Target, len(m.split.Targets)), Replicas: m.replicas, MinReady: time.Duration(m.minReady) * time.Second,
 		Freedom: m.freedom, Autoscaled: m.autoscaled, Steering: true,
 	}}
 	for _, n := range m.nodes {
-		if n.state != core.NodeUp {
+		if n.state != facts.NodeUp {
 			s.input.Nodes[n.name] = n.state
 		}
 		if n.target != seating.Anywhere {
 			t := &s.input.Targets[n.target]
-			t.HasNodes, t.Open, t.Refused = true, t.Open || n.state == core.NodeUp, n.target == m.refusing
+			t.HasNodes, t.Open, t.Refused = true, t.Open || n.state == facts.NodeUp, n.target == m.refusing
 		}
 	}
 	for i, set := range m.sets {

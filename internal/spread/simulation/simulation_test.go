@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
@@ -125,7 +126,7 @@ func (w *world) step() {
 		w.carryOut(action, subject, victim)
 		w.checkNoDip(action, available)
 		w.checkBounded(action)
-		if w.lag == 0 && w.count(isProtected) < protected && !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.state != core.NodeUp }) {
+		if w.lag == 0 && w.count(isProtected) < protected && !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.state != facts.NodeUp }) {
 			w.failf("a protected pod has gone")
 		}
 	})
@@ -136,7 +137,7 @@ func (w *world) step() {
 	}
 }
 
-func isProtected(p *pod) bool { return p.Protected && p.Phase == core.Ready }
+func isProtected(p *pod) bool { return p.Protected && p.Phase == facts.Ready }
 
 func (w *world) checkNoDip(action seating.Action, before int64) {
 	_, unavailable := core.Bounds(w.spread.Spec.Strategy, w.replicas)
@@ -150,7 +151,7 @@ func (w *world) checkNoDip(action seating.Action, before int64) {
 func (w *world) checkBounded(action seating.Action) {
 	surge, _ := core.Bounds(w.spread.Spec.Strategy, w.replicas)
 	holding := w.count(func(p *pod) bool {
-		return p.Node != "" && w.nodeOf(p).state != core.NodeDown || p.Extra && p.Phase == core.Unscheduled
+		return p.Node != "" && w.nodeOf(p).state != facts.NodeDown || p.Extra && p.Phase == facts.Unscheduled
 	})
 	largest := slices.MaxFunc(w.sets, func(a, b replicaSet) int { return int(a.size - b.size) }).size
 	if action.Verb == seating.Create && w.lag == 0 && holding > max(w.replicas, largest)+surge {
@@ -204,7 +205,7 @@ func (w *world) breakSomething() {
 		case fault == 1:
 			n.room = w.random.IntN(2)
 		default:
-			n.state = core.NodeState(fault - 1)
+			n.state = facts.NodeState(fault - 1)
 		}
 		w.note(fmt.Sprintf("EVENT %+v", *n))
 	}
@@ -213,7 +214,7 @@ func (w *world) breakSomething() {
 func (w *world) heal() {
 	w.note("EVENT all is healed")
 	for _, n := range w.nodes {
-		n.state, n.room, n.crashes = core.NodeUp, plenty, false
+		n.state, n.room, n.crashes = facts.NodeUp, plenty, false
 	}
 }
 
@@ -242,7 +243,7 @@ func (w *world) disturb() {
 	}
 }
 
-func (n *node) works() bool { return n.state == core.NodeUp && !n.crashes && n.room == plenty }
+func (n *node) works() bool { return n.state == facts.NodeUp && !n.crashes && n.room == plenty }
 
 // mustBecomeWhole reports whether a plain Deployment would be sure to: some node works, and none
 // lets pods crash.
@@ -276,7 +277,7 @@ func TestOneFaultIsCoveredAndUndoneCalmly(t *testing.T) {
 		w.breakSomething()
 		if slices.ContainsFunc(w.nodes, (*node).works) {
 			w.runUntil("covered", func() bool {
-				return w.whole() && w.count(func(p *pod) bool { return !p.Extra && w.nodeOf(p).state == core.NodeNotice }) == 0
+				return w.whole() && w.count(func(p *pod) bool { return !p.Extra && w.nodeOf(p).state == facts.NodeNotice }) == 0
 			})
 		}
 		affected := int64(w.created - created)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/plan"
 )
 
@@ -23,7 +23,7 @@ const (
 // with the cached ones, and is told so.
 func (p *pass) confirmPods(ctx context.Context, target int, observed []plan.Workload) {
 	t, w := p.targets[target], &observed[target]
-	w.Source, t.unconfirmed = core.Fresh, false
+	w.Source, t.unconfirmed = facts.Fresh, false
 	if t.pods == nil {
 		return
 	}
@@ -32,7 +32,7 @@ func (p *pass) confirmPods(ctx context.Context, target int, observed []plan.Work
 	list, err := p.kube.CoreV1().Pods(p.name.Namespace).List(ctx, metav1.ListOptions{LabelSelector: t.selector})
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Listing a target's pods", "balancer", p.name, "target", p.balancer.Spec.Targets[target].Name)
-		w.Source, w.ListError, t.unconfirmed = core.Unconfirmed, err.Error(), true
+		w.Source, w.ListError, t.unconfirmed = facts.Unconfirmed, err.Error(), true
 		return
 	}
 	elsewhere := sets.New[types.UID]()

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/plan"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
@@ -22,12 +22,12 @@ import (
 )
 
 // removalOrders holds the kinds whose controllers are known not to remove pods at random.
-var removalOrders = map[workloads.Kind]core.RemovalOrder{
-	workloads.Deployment:            core.UnreadyFirstInRevision,
-	workloads.ReplicaSet:            core.UnreadyFirst,
-	workloads.ReplicationController: core.UnreadyFirst,
-	workloads.StatefulSet:           core.HighestOrdinalFirst,
-	workloads.Balancer:              core.UnreadyFirst,
+var removalOrders = map[workloads.Kind]facts.RemovalOrder{
+	workloads.Deployment:            facts.UnreadyFirstInRevision,
+	workloads.ReplicaSet:            facts.UnreadyFirst,
+	workloads.ReplicationController: facts.UnreadyFirst,
+	workloads.StatefulSet:           facts.HighestOrdinalFirst,
+	workloads.Balancer:              facts.UnreadyFirst,
 }
 
 // gather takes a decision's input from the caches. Unread holds the failed reads of single
@@ -186,7 +186,7 @@ func (p *pass) gatherPods(t *targetState, w *plan.Workload, claimed sets.Set[typ
 }
 
 // belongsTo rules out the pods that a workload's selector matches, but that it does not control.
-func (p *pass) belongsTo(pod *core.Pod, key workloads.Key) bool {
+func (p *pass) belongsTo(pod *facts.Pod, key workloads.Key) bool {
 	owner := pod.Owner
 	switch workloads.KindOf(key.WorkloadID) {
 	case workloads.Deployment:

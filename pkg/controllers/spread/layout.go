@@ -11,8 +11,8 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/balancermanager/balancer-manager/internal/conditions"
-	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/evacuation"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/internal/spread/steer"
@@ -124,7 +124,7 @@ func (s surveyor) survey(target *split.Target) (found site) {
 			continue
 		}
 		found.mountable = true
-		if fit.Tolerates(node) && nodes.StateOf(node, s.signals) == core.NodeUp {
+		if fit.Tolerates(node) && nodes.StateOf(node, s.signals) == facts.NodeUp {
 			found.open = node.Name
 			break
 		}

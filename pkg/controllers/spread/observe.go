@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/internal/spread/steer"
@@ -67,7 +68,7 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	concern := interest{layout: v.layout, nodes: used, draining: true, mounting: len(w.template().Volumes) > 0}
 	s.interest.Store(new(concern))
 	in.Nodes = c.nodes.States(ctx, maps.Keys(used))
-	concern.draining = slices.Contains(slices.Collect(maps.Values(in.Nodes)), core.NodeDrain)
+	concern.draining = slices.Contains(slices.Collect(maps.Values(in.Nodes)), facts.NodeDrain)
 	in.TightBudget = concern.draining && c.tightBudget(v)
 	s.interest.Store(&concern)
 
@@ -155,7 +156,7 @@ func (s *state) previous(name string) v1alpha1.TargetStatus {
 }
 
 // addPods sorts the workload's pods into revisions, and drops all others.
-func (v *view) addPods(pods []*corev1.Pod, before map[types.UID]core.Pod, locate func(*seating.Pod, *corev1.Pod)) {
+func (v *view) addPods(pods []*corev1.Pod, before map[types.UID]facts.Pod, locate func(*seating.Pod, *corev1.Pod)) {
 	for _, set := range v.sets {
 		v.input.Revisions = append(v.input.Revisions, seating.Revision{Name: set.Name, Created: set.CreationTimestamp.Time, Size: sizeOf(set)})
 	}
@@ -166,11 +167,11 @@ func (v *view) addPods(pods []*corev1.Pod, before map[types.UID]core.Pod, locate
 		if index < 0 {
 			continue
 		}
-		var previous *core.Pod
+		var previous *facts.Pod
 		if summary, seen := before[pod.UID]; seen {
 			previous = &summary
 		}
-		p := &seating.Pod{Pod: core.NewPod(pod, previous), Name: pod.Name, Extra: isExtra(pod), Steered: pod.Annotations[v1alpha1.SteeringAnnotation] != ""}
+		p := &seating.Pod{Pod: facts.NewPod(pod, previous), Name: pod.Name, Extra: isExtra(pod), Steered: pod.Annotations[v1alpha1.SteeringAnnotation] != ""}
 		p.Cost, p.OwnCost = steer.Cost(pod)
 		p.Protected = steer.Protected(pod)
 		locate(p, pod)
@@ -214,7 +215,7 @@ func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, 
 // notice takes in the pods that are new since the last look. Each ends the hold on its seat or, if
 // it has none, raises a doubt that admission is reached.
 func (s *state) notice(v *view) {
-	pods := make(map[types.UID]core.Pod, len(v.objects))
+	pods := make(map[types.UID]facts.Pod, len(v.objects))
 	for i, revision := range v.input.Revisions {
 		for _, p := range revision.Pods {
 			pods[p.UID] = p.Pod
@@ -248,7 +249,7 @@ func (v *view) addTargets(s *state) {
 	mountedIn, mounted := seating.Anywhere, false
 	for _, revision := range v.input.Revisions {
 		for _, p := range revision.Pods {
-			if v.mounts.exclusive != "" && p.Live() && p.Node != "" && v.input.Nodes[p.Node] == core.NodeUp {
+			if v.mounts.exclusive != "" && p.Live() && p.Node != "" && v.input.Nodes[p.Node] == facts.NodeUp {
 				mountedIn, mounted = p.Target, true
 			}
 		}
@@ -288,7 +289,7 @@ func (c *controller) tightBudget(v *view) bool {
 	for _, pod := range v.objects {
 		if isExtra(pod) {
 			extra++
-		} else if v.input.Nodes[pod.Spec.NodeName] == core.NodeDrain {
+		} else if v.input.Nodes[pod.Spec.NodeName] == facts.NodeDrain {
 			draining = append(draining, pod.Labels)
 		}
 	}

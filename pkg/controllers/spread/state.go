@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -27,7 +28,7 @@ type state struct {
 	// status is the last one that was decided, which may be yet to be written.
 	status v1alpha1.SpreadStatus
 	// pods has the last summary of each pod. It is nil until the first look.
-	pods map[types.UID]core.Pod
+	pods map[types.UID]facts.Pod
 
 	layout     *layout
 	layoutFrom layoutInputs

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/evacuation"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 )
 
@@ -42,7 +42,7 @@ func selectNodes(all []*corev1.Node, selector labels.Selector, evacuated evacuat
 			s.leaving.Insert(node.Name)
 		case evacuated.Covers(node) || slices.ContainsFunc(node.Spec.Taints, evacuation.IsTaint):
 			s.leaving.Insert(node.Name)
-		case nodes.StateOf(node, signals) == core.NodeUp:
+		case nodes.StateOf(node, signals) == facts.NodeUp:
 			s.refuges = append(s.refuges, node)
 		}
 	}

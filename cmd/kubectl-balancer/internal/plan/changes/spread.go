@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
 	"github.com/balancermanager/balancer-manager/internal/spread/steer"
@@ -89,7 +90,7 @@ func (c *Cluster) discover(spread, old *v1alpha1.Spread, template *corev1.PodSpe
 
 var signals = nodes.DefaultSignals()
 
-func isUp(node *corev1.Node) bool { return nodes.StateOf(node, signals) == core.NodeUp }
+func isUp(node *corev1.Node) bool { return nodes.StateOf(node, signals) == facts.NodeUp }
 
 // locate sorts pods into the targets, the protected ones first, since those keep their seats.
 func (c *Cluster) locate(targets []split.Target, pods []pod) (located [][]pod, astray []pod) {

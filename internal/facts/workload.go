@@ -1,4 +1,6 @@
-package core
+// Package facts holds what Kubernetes says of pods, nodes and workloads, and what a workload will do
+// when it shrinks. It decides nothing, and does no I/O.
+package facts
 
 import (
 	"slices"
@@ -83,7 +85,8 @@ const (
 // Nodes has the state of each node that is not up, by name.
 type Nodes map[string]NodeState
 
-func (w *Workload) pods() []*Pod {
+// BestPods returns the fresh pods if there are any, and otherwise the cached ones.
+func (w *Workload) BestPods() []*Pod {
 	if w.Source == Fresh {
 		return w.FreshPods
 	}
@@ -96,7 +99,7 @@ func (w *Workload) RollingOut() bool {
 	if w.Outdated {
 		return true
 	}
-	pods := w.pods()
+	pods := w.BestPods()
 	first := slices.IndexFunc(pods, (*Pod).Live)
 	return w.Removal == UnreadyFirstInRevision && first >= 0 &&
 		slices.ContainsFunc(pods, func(pod *Pod) bool { return pod.Live() && pod.Owner.Name != pods[first].Owner.Name })

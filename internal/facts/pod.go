@@ -1,6 +1,7 @@
-package core
+package facts
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -88,7 +89,7 @@ func (p Pod) After(previous *Pod) Pod {
 	switch {
 	case previous == nil:
 	case previous.Phase == Unready && p.Phase == Ready:
-		p.Lapsed = Clamp(int64(previous.Lapsed) + max(1, p.Since-previous.Since))
+		p.Lapsed = int32(min(math.MaxInt32, int64(previous.Lapsed)+max(1, p.Since-previous.Since)))
 	case previous.Phase == Ready && p.Phase == Unready && p.Since-previous.Since >= steadySeconds:
 		p.Lapsed = 0
 	default:
@@ -137,6 +138,17 @@ func (p *Pod) Live() bool { return p.Phase < Terminating }
 // Deleted reports whether the pod is being deleted.
 func (p *Pod) Deleted() bool { return p.Phase == Terminating || p.Phase == Retiring }
 
-func (p *Pod) created() time.Time { return time.Unix(p.Created, 0) }
+// CreatedAt is Created as a time.
+func (p *Pod) CreatedAt() time.Time { return time.Unix(p.Created, 0) }
 
-func (p *Pod) since() time.Time { return time.Unix(p.Since, 0) }
+// PhaseBegan is Since as a time.
+func (p *Pod) PhaseBegan() time.Time { return time.Unix(p.Since, 0) }
+
+// ReadyFor returns when a Ready pod will have been so for a time.
+func (p *Pod) ReadyFor(duration time.Duration) time.Time {
+	if duration == 0 {
+		return time.Time{}
+	}
+	// The pod turned Ready up to a second after the time that the API stores.
+	return p.PhaseBegan().Add(duration + time.Second)
+}

@@ -1,4 +1,4 @@
-package core
+package facts
 
 import (
 	"time"
@@ -45,7 +45,7 @@ func (s *Shrink) Resized(w *Workload, before int64, nodes Nodes, now time.Time) 
 		next.resized = now
 		return &next
 	}
-	next := &Shrink{pods: liveUIDs(w.Pods), remaining: w.Replicas, survivors: survivorsOf(w, before, nodes, NodeSilent, s, &Clock{Now: now}).at(w.Replicas), resized: now}
+	next := &Shrink{pods: liveUIDs(w.Pods), remaining: w.Replicas, survivors: SurvivorsOf(w, before, nodes, NodeSilent, s, now.After).At(w.Replicas), resized: now}
 	pods := int64(len(next.pods))
 	// In a rollout, the number of pods does not tell whether all have been seen.
 	next.unseen = pods < before || w.RollingOut() || s != nil && s.unseen || w.Source == Fresh && !next.pods.Equal(liveUIDs(w.FreshPods))
@@ -87,9 +87,9 @@ func (s *Shrink) left(w *Workload) (n int64) {
 	return n
 }
 
-// overdue reports whether the pods should have gone by now, so that fresh ones can settle it.
-func (s *Shrink) overdue(clock *Clock) bool {
-	return s != nil && clock.Reached(s.resized.Add(shrinkPatience))
+// Overdue reports whether the pods should have gone by now, so that fresh ones can settle it.
+func (s *Shrink) Overdue(reached func(time.Time) bool) bool {
+	return s != nil && reached(s.resized.Add(shrinkPatience))
 }
 
 func liveUIDs(pods []*Pod) sets.Set[types.UID] {

@@ -1,9 +1,11 @@
-package core
+package facts
 
 import (
 	"testing"
 	"time"
 )
+
+const now = 10_000
 
 func TestShrinkIsRememberedWhileTheWorkloadIsBehind(t *testing.T) {
 	pods := []*Pod{{UID: "1", Phase: Ready}, {UID: "2", Phase: Ready}}
@@ -24,7 +26,7 @@ func TestShrinkOfTheLastLeaderIsRemembered(t *testing.T) {
 	w := &Workload{Replicas: 1, Pods: []*Pod{{UID: "1", Phase: Ready}, {UID: "2", Phase: Ready}}, Removal: UnreadyFirst}
 	shrink := InheritedShrink(w, nil, time.Unix(now, 0))
 	w.Replicas = 2
-	if got := survivorsOf(w, 2, nil, NodeSilent, shrink, &Clock{}).certain; got != 1 {
+	if got := SurvivorsOf(w, 2, nil, NodeSilent, shrink, time.Unix(now, 0).After).Certain; got != 1 {
 		t.Errorf("after growing again, %d pods are relied on, want 1", got)
 	}
 }
