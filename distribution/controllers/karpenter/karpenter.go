@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/serrors"
+	"k8s.io/client-go/discovery"
 	"k8s.io/controller-manager/app"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -23,10 +24,13 @@ import (
 	cloudmetrics "sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
 	"sigs.k8s.io/karpenter/pkg/controllers"
+	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 	karpenteroptions "sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/state/prediction"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 )
@@ -135,11 +139,35 @@ func (c *controller) Run(ctx context.Context) error {
 	instanceTypes := nodeoverlay.NewInstanceTypeStore()
 	measured := cloudmetrics.Decorate(c.cloud)
 	overlaid := overlay.Decorate(measured, client, instanceTypes)
-	cluster := state.NewCluster(realClock, client, overlaid)
-	for _, core := range controllers.NewControllers(ctx, c.manager, realClock, client, recorder, overlaid, measured, cluster, instanceTypes) {
+	repairs, err := health.NewRepairPolicyMatcher(ctx, overlaid)
+	if err := errors.Join(err, c.matchPodOverhead(ctx)); err != nil {
+		return err
+	}
+	cluster := state.NewCluster(realClock, client, overlaid, state.WithRepairPolicyMatcher(repairs))
+	all := controllers.NewControllers(ctx, c.manager, realClock, client, recorder, overlaid, measured, cluster, instanceTypes,
+		prediction.NewStore(client), controllers.WithVPAPrediction())
+	for _, core := range all {
 		if err := core.Register(ctx, c.manager); err != nil {
 			return fmt.Errorf("registering %T: %w", core, err)
 		}
 	}
 	return c.manager.Start(ctx)
+}
+
+// matchPodOverhead has Karpenter count a pod's overhead as the cluster's version does, if its feature gate is on.
+func (c *controller) matchPodOverhead(ctx context.Context) error {
+	if !karpenteroptions.FromContext(ctx).FeatureGates.PodOverheadDoubleCounting {
+		return nil
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(c.manager.GetConfig())
+	if err != nil {
+		return err
+	}
+	version, err := client.ServerVersion()
+	if err != nil {
+		return fmt.Errorf("reading the API server's version: %w", err)
+	}
+	accounting, err := resources.PodOverheadAccountingFor(true, version)
+	resources.SetPodOverheadAccounting(accounting)
+	return err
 }

@@ -18,6 +18,10 @@ func Provider() karpenter.Provider {
 	return karpenter.Provider{
 		Options: &kwokoptions.Options{},
 		New: func(ctx context.Context, mgr manager.Manager) (cloudprovider.CloudProvider, error) {
+			if err := cloudprovider.SetCapacityTypeClassResolver(kwokcloud.CapacityTypes); err != nil {
+				return nil, err
+			}
+			cloudprovider.SetNodeClaimPriceProvider(kwokcloud.NodeClaimPriceProvider{})
 			instanceTypes, err := kwokcloud.ConstructInstanceTypes(ctx)
 			if err != nil {
 				return nil, err
