@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"syscall"
@@ -9,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/balancermanager/balancer-manager/test/fixture"
 	"github.com/balancermanager/balancer-manager/test/harness"
@@ -22,7 +25,6 @@ type silenceScenario struct {
 }
 
 func newSilenceScenario(t *testing.T) silenceScenario {
-	t.Parallel()
 	cluster := newCluster(t, harness.Options{
 		Controllers: []string{"deployment-controller", "replicaset-controller", "node-lifecycle-controller"}, Scheduler: true, DefaultNodeTimings: true,
 		// On a starved machine, Kubernetes must not be the first to notice.
@@ -75,6 +77,36 @@ func (s silenceScenario) freeze(processes ...*harness.Process) (thaw func()) {
 	return func() { signal(syscall.SIGCONT) }
 }
 
+// renewWithSkew renews a zone's Leases in place of its kubelets, until the returned function is called.
+func (s silenceScenario) renewWithSkew(zone string, skew time.Duration) (stop func()) {
+	thaw := s.freeze(s.kubelets[zone]...)
+	nodes, err := s.Client.CoreV1().Nodes().List(s.ctx, metav1.ListOptions{LabelSelector: corev1.LabelTopologyZone + "=" + zone})
+	must(s.t, err)
+	ctx, cancel := context.WithCancel(s.ctx)
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		patch := fmt.Appendf(nil, `{"spec":{"renewTime":%q}}`, time.Now().Add(skew).UTC().Format(metav1.RFC3339Micro))
+		for _, node := range nodes.Items {
+			// If these fail, the zone is silent, and so the test fails.
+			_, _ = s.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+	}, 5*time.Second)
+	s.t.Cleanup(cancel)
+	return func() {
+		thaw()
+		// A kubelet that finds its Lease changed may take a round to renew it.
+		time.AfterFunc(15*time.Second, cancel)
+	}
+}
+
+func (s silenceScenario) requireNoNodeMarked() {
+	s.t.Helper()
+	nodes, err := s.Client.CoreV1().Nodes().List(s.ctx, metav1.ListOptions{})
+	must(s.t, err)
+	if slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return !harness.NodeReady(&node) }) {
+		s.t.Error("Kubernetes marked the nodes first")
+	}
+}
+
 func (s silenceScenario) podNames() (names []string) {
 	for _, pod := range s.pods("") {
 		names = append(names, pod.Name)
@@ -83,6 +115,7 @@ func (s silenceScenario) podNames() (names []string) {
 }
 
 func TestSilentZoneIsCoveredBeforeItsNodesAreMarked(t *testing.T) {
+	t.Parallel()
 	s := newSilenceScenario(t)
 	startManager(t, s.Cluster, harness.ManagerOptions{Args: []string{"--leader-elect=false", "-v=2"}})
 	s.runServices()
@@ -91,11 +124,7 @@ func TestSilentZoneIsCoveredBeforeItsNodesAreMarked(t *testing.T) {
 	start, thaw := time.Now(), s.freeze(s.kubelets[zoneA]...)
 	s.waitReadyIn(split{zoneA: 4, zoneB: 6, zoneC: 6})
 	t.Logf("The stand-ins were Ready %.1f s after the zone fell silent.", time.Since(start).Seconds())
-	nodes, err := s.Client.CoreV1().Nodes().List(s.ctx, metav1.ListOptions{})
-	must(t, err)
-	if slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return !harness.NodeReady(&node) }) {
-		t.Error("Kubernetes marked the nodes first")
-	}
+	s.requireNoNodeMarked()
 	s.holdReplicas(split{zoneA: 2, zoneB: 3, zoneC: 3})
 
 	thaw()
@@ -117,6 +146,7 @@ func TestSilentZoneIsCoveredBeforeItsNodesAreMarked(t *testing.T) {
 func TestSilenceOfAnythingButAZoneStartsNoStandIn(t *testing.T) {
 	// Long enough for two renewals to be missed.
 	const silence = 22 * time.Second
+	t.Parallel()
 	s := newSilenceScenario(t)
 	proxy, _ := startProxiedManager(t, s.Cluster)
 	s.runServices()
@@ -130,6 +160,7 @@ func TestSilenceOfAnythingButAZoneStartsNoStandIn(t *testing.T) {
 		{"all nodes", func() func() {
 			return s.freeze(slices.Concat(s.kubelets[zoneA], s.kubelets[zoneB], s.kubelets[zoneC])...)
 		}},
+		{"a zone whose clocks are an hour slow", func() func() { return s.renewWithSkew(zoneA, -time.Hour) }},
 		{"a lagging watch", func() func() { return proxy.HoldWatches("leases") }},
 		{"a stalled API server", func() func() { return s.freeze(s.APIServer) }},
 		{"a restart of the API server", func() func() { restartAndServe(t, s.Cluster, s.APIServer); return func() {} }},
@@ -144,4 +175,19 @@ func TestSilenceOfAnythingButAZoneStartsNoStandIn(t *testing.T) {
 			return nil
 		})
 	}
+}
+
+func TestSlowFaultSilencesTheZoneOfTheLeader(t *testing.T) {
+	takesMinutes(t)
+	s := newSilenceScenario(t)
+	leader := startManager(t, s.Cluster, harness.ManagerOptions{})
+	s.runServices()
+	standby := startManager(t, s.Cluster, harness.ManagerOptions{Args: []string{"-v=2"}})
+	waitLog(t, standby, `type="*v1.Lease"`)
+
+	start := time.Now()
+	s.freeze(append(s.kubelets[zoneA], leader)...)
+	s.waitReadyIn(split{zoneB: 6, zoneC: 6})
+	t.Logf("The stand-ins were Ready %.1f s after the zone and the leader fell silent.", time.Since(start).Seconds())
+	s.requireNoNodeMarked()
 }
