@@ -10,8 +10,8 @@ import (
 func (d *decider) aimHealthy(t *target) (int64, why) {
 	switch {
 	case t.goal > t.share:
-		return t.goal, why{v1alpha1.TargetStandingIn, fmt.Sprintf("is standing in for %s with %s, beside its share of %d",
-			d.names(faulty), Count(t.goal-t.share, "replica"), t.share)}
+		return t.goal, why{v1alpha1.TargetStandingIn, fmt.Sprintf("has its share of %d, plus %s for %s",
+			t.share, Count(t.goal-t.share, "stand-in"), d.names(faulty))}
 	case t.share == t.Max:
 		return t.goal, why{v1alpha1.TargetAtMaximum, fmt.Sprintf("has its maximum of %d", t.share)}
 	case t.share == t.Min && t.share > 0:
@@ -26,25 +26,26 @@ func (d *decider) aimImpaired(t *target) (int64, why) {
 	if failing := t.Blocked + t.Leaving; failing > 0 {
 		return size, why{t.cause, fmt.Sprintf("needs stand-ins for %d of %s, because %s", failing, Count(t.Replicas, "replica"), t.describeCause())}
 	}
-	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered, and gets %d again; its stand-ins go as its pods stay Ready", size)}
+	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered and gets %s again; the stand-ins are removed once its pods have stayed Ready", Count(size, "replica"))}
 }
 
 // aimFailed heads for the replicas that work, and the probes unless there is a reason to pause them.
 func (d *decider) aimFailed(t *target, pause string) (int64, why) {
-	because := why{t.cause, fmt.Sprintf("has failed, and is trusted with %s, because %s", Count(t.goal, "replica"), t.describeCause())}
+	ready := t.Working + t.Leaving
+	because := why{t.cause, fmt.Sprintf("has failed because %s; %d of %d pods are working", t.describeCause(), ready, max(ready, t.share, t.goalIfHealthy))}
 	probes := v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(0, t.goalIfHealthy-t.goal), true)
 	switch failures := t.history.Failures; {
 	case t.Closed:
 		// Neither a probe nor its minimum can start there.
-		return t.withLeaving(t.goal), why{t.cause, "gets no new pod, because " + t.describeCause()}
+		return t.withLeaving(t.goal), why{t.cause, "gets no new pods, because " + t.describeCause()}
 	case pause != "":
 		probes = 0
-		because.message += "; its probe is paused, because " + pause
+		because.message += "; its probe pod is paused, because " + pause
 	case t.goal == 0 && t.census.leaving > 0, t.Replicas == 0 && t.needsProbe() && !d.mayRetry(t):
 		// A leaving pod is no probe, so all of them go first. So does a probe that lands beside them.
 		probes = 0
 	case t.returning() > 0 && Backoff(failures, freeFailures, failureBackoff) > 0:
-		because.message += fmt.Sprintf("; after %d failures in a row, its return is delayed", failures.Count)
+		because.message += fmt.Sprintf("; after %d failures in a row, it waits longer to get its share back", failures.Count)
 	}
 	size := t.withLeaving(t.goal) + probes
 	if t.Working > 0 {

@@ -104,7 +104,7 @@ func (d *decider) bounded() {
 func (t *target) limitToSurge(size int64) {
 	if size < t.size {
 		t.size = size
-		t.hold = why{v1alpha1.TargetWaitingForSurge, fmt.Sprintf("has %d, and grows to %d when maxSurge leaves room", t.size, t.desired)}
+		t.hold = why{v1alpha1.TargetWaitingForSurge, fmt.Sprintf("has %s, and will grow to %d when maxSurge allows", Count(t.size, "replica"), t.desired)}
 	}
 }
 
@@ -144,7 +144,7 @@ func (d *decider) noDip() {
 		}
 		if safe = min(safe, t.Replicas, t.Max); safe > t.size {
 			t.size, t.history.Carrying = safe, true
-			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("keeps %d, and shrinks to %d when %s", t.size, t.desired, d.awaited(t))}
+			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("keeps %s, and will shrink to %d when %s", Count(t.size, "replica"), t.desired, d.awaited(t))}
 		}
 		available += t.staying(t.size)
 	}
@@ -160,7 +160,7 @@ func (d *decider) awaited(t *target) string {
 		return "more pods are Ready in " + short
 	}
 	if t.survivors.RolloutSize > 0 {
-		return "its rollout has ended, as a shrink during one can cost more Ready pods"
+		return "its rollout has finished, because scaling down now could remove too many Ready pods"
 	}
-	return "that leaves enough pods available"
+	return "enough other pods are available"
 }

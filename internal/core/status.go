@@ -60,18 +60,18 @@ func (t *target) status() v1alpha1.TargetStatus {
 
 var causeDescriptions = map[v1alpha1.TargetReason]string{
 	v1alpha1.TargetUnschedulable:  "the scheduler finds no node for its pods",
-	v1alpha1.TargetStartupTimeout: "its pods do not turn Ready within the startup timeout",
+	v1alpha1.TargetStartupTimeout: "its pods do not become Ready within the startup timeout",
 	v1alpha1.TargetPodsUnready:    "its pods are no longer Ready",
-	v1alpha1.TargetPodsMissing:    "its pods are not being created; see the workload's events",
+	v1alpha1.TargetPodsMissing:    "its pods are not being created (see the workload's Events)",
 	v1alpha1.TargetNodeDown:       "its nodes are down",
-	v1alpha1.TargetNodeLeaving:    "its nodes are going",
+	v1alpha1.TargetNodeLeaving:    "its nodes are going away",
 	v1alpha1.TargetEvacuated:      "its nodes are being evacuated",
 	v1alpha1.TargetExhausted:      "that Balancer has no working target with room",
 }
 
 func (t *target) describeCause() string {
 	if t.cause == v1alpha1.TargetNodeLeaving && t.census.silent {
-		return "all nodes of their zone have stopped reporting"
+		return "all nodes in their zone have stopped sending heartbeats"
 	}
 	if description, known := causeDescriptions[t.cause]; known {
 		return description

@@ -23,7 +23,7 @@ func (d *decider) step() {
 			t.desired, t.aim = d.aimImpaired(t)
 			t.size = t.desired
 		case refused > 0 && probing(t) && t.cause != v1alpha1.TargetPodsMissing:
-			t.desired, t.aim = d.aimFailed(t, "another target is refused its pods, as under a quota")
+			t.desired, t.aim = d.aimFailed(t, "another target's pods cannot be created, and may need its quota")
 			t.keepUntilCovered(max(0, shortage-refused))
 		default:
 			t.desired, t.aim = d.aimFailed(t, paused(t))
@@ -104,7 +104,7 @@ func (d *decider) slowStart() {
 		limit := max(t.Replicas, t.goalIfAppWorked+t.Leaving+t.dead(), 1, slowStartFactor*t.Working)
 		if t.size > limit && (t.Starting+t.Blocked > 0 || !worksSomewhere) {
 			t.size = limit
-			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("has %d, and grows to %d as its own pods turn Ready", t.size, t.desired)}
+			t.hold = why{v1alpha1.TargetWaitingForReady, fmt.Sprintf("has %s, and will grow to %d as its pods become Ready", Count(t.size, "replica"), t.desired)}
 		}
 	}
 }

@@ -13,7 +13,7 @@ type Options struct{ texts texts }
 // AddFlags defines the flag.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(&o.texts, "node-signal",
-		"A mark on a node that is going, besides the built-in ones, as CLASS:SOURCE:KEY[=VALUE]. "+
+		"An additional sign that a node is down or going away, as CLASS:SOURCE:KEY[=VALUE]. "+
 			"CLASS is down, notice or drain, and SOURCE is taint, label or condition. May be repeated.")
 }
 

@@ -136,7 +136,7 @@ type target struct {
 
 func (t *target) whyWrite() string {
 	if t.edited && t.Status.DesiredReplicas == t.Previous.DesiredReplicas {
-		return "repairing a change that something else made"
+		return "reverting a change that something else made"
 	}
 	return "it " + t.Why
 }

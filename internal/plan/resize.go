@@ -36,7 +36,7 @@ func (d *decider) noteResize(t *target) {
 	delay := core.Backoff(history.Edits, freeEdits, editBackoff)
 	t.contested = delay > 0 && !d.clock.Reached(history.Edits.Last.Add(core.StreakWindow))
 	if t.contested && !d.clock.Reached(history.Edits.Last.Add(delay)) && t.Problem == "" {
-		t.Problem, t.ProblemDetail = v1alpha1.TargetCompetingWriter, t.contest()+", so repairs back off"
+		t.Problem, t.ProblemDetail = v1alpha1.TargetCompetingWriter, t.contest()+", so the Balancer waits before it reverts that again"
 	}
 }
 

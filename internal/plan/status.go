@@ -64,10 +64,10 @@ func (d *decider) balancing() metav1.Condition {
 		}
 	}
 	if names := d.names(func(t target) bool { return t.workload.Unselected }); names != "" {
-		return conditions.New(kind, false, v1alpha1.ReasonSelectorMismatch, "spec.selector misses pods of "+names+", so an HPA does not see them")
+		return conditions.New(kind, false, v1alpha1.ReasonSelectorMismatch, "spec.selector does not match all pods of "+names+", so an HPA does not see them")
 	}
 	if d.OutdatedCRD {
-		return conditions.New(kind, true, v1alpha1.ReasonOutdatedCRD, "the installed CRD drops most of the status, and timers with it; apply this release's CRD")
+		return conditions.New(kind, true, v1alpha1.ReasonOutdatedCRD, "the installed CRD is outdated and cannot store the full status, so a restart resets the timeouts; apply this release's CRD")
 	}
 	if names := d.names(func(t target) bool { return t.NoSelector }); names != "" {
 		return conditions.New(kind, true, v1alpha1.ReasonCompleted, "the scale of "+names+" has no selector, so its pods are not watched")
@@ -103,13 +103,13 @@ func (d *decider) ready() metav1.Condition {
 			d.names(func(t target) bool { return t.ReadyPods < int64(t.Status.DesiredReplicas) }))
 	}
 	if names := d.names(target.hasSurplus); names != "" {
-		return conditions.New(kind, false, v1alpha1.ReasonProgressing, "waiting for pods to go in "+names)
+		return conditions.New(kind, false, v1alpha1.ReasonProgressing, "waiting for surplus pods to be deleted in "+names)
 	}
 	if d.spec.Suspend {
 		return conditions.New(kind, true, v1alpha1.ReasonSuspended, "spec.suspend is set, and no target would be scaled")
 	}
 	if failing != "" {
-		return conditions.New(kind, true, v1alpha1.ReasonCovered, "stand-ins make up for "+failing)
+		return conditions.New(kind, true, v1alpha1.ReasonCovered, "all replicas are Ready, with stand-ins for "+failing)
 	}
 	return conditions.New(kind, true, v1alpha1.ReasonBalanced, "every target has its share")
 }
@@ -126,12 +126,12 @@ func (d *decider) contested() metav1.Condition {
 	for _, t := range d.targets {
 		if t.workload.Autoscaler != "" {
 			return conditions.New(kind, true, v1alpha1.ReasonAutoscalerOnTarget,
-				fmt.Sprintf("target %s: the HorizontalPodAutoscaler %q scales it too; aim that at this Balancer instead", t.Name, t.workload.Autoscaler))
+				fmt.Sprintf("target %s: the HorizontalPodAutoscaler %q scales it too; point it at this Balancer instead", t.Name, t.workload.Autoscaler))
 		}
 	}
 	for _, t := range d.targets {
 		if t.contested {
-			return conditions.New(kind, true, string(v1alpha1.TargetCompetingWriter), "target "+t.Name+": "+t.contest()+"; take replicas out of what it applies")
+			return conditions.New(kind, true, string(v1alpha1.TargetCompetingWriter), "target "+t.Name+": "+t.contest()+"; remove replicas from the manifest that it applies")
 		}
 	}
 	return conditions.New(kind, false, v1alpha1.ReasonCompleted, "")

@@ -26,7 +26,7 @@ var (
 	desiredReplicas  = gauge("balancer_desired_replicas", "The replicas that a Balancer or Spread divides.")
 	readyReplicas    = gauge("balancer_ready_replicas", "The Ready pods of a Balancer or Spread.")
 	unplacedReplicas = gauge("balancer_unplaced_replicas", "The replicas for which no working target has room.")
-	halted           = gauge("balancer_halted", "1 while a Balancer or Spread can make no decision, as when its spec is invalid.")
+	halted           = gauge("balancer_halted", "1 while a Balancer or Spread does not act on its workloads, for example because its spec is invalid.")
 	warning          = gauge("balancer_warning", "1 for each condition of a Balancer or Spread that needs attention.", "condition", "reason")
 
 	statuses        statusCollector

@@ -167,10 +167,10 @@ func (t *tally) ready() metav1.Condition {
 func (t *tally) overlapping() metav1.Condition {
 	var overlaps []string
 	for _, other := range slices.Sorted(maps.Keys(t.lost)) {
-		overlaps = append(overlaps, fmt.Sprintf("SpreadPolicy %s has %s that this policy also matches", other, core.Count(t.lost[other], "workload")))
+		overlaps = append(overlaps, fmt.Sprintf("SpreadPolicy %s manages %s that this policy also matches", other, core.Count(t.lost[other], "workload")))
 	}
 	for _, other := range slices.Sorted(maps.Keys(t.won)) {
-		overlaps = append(overlaps, fmt.Sprintf("this policy has %s that SpreadPolicy %s also matches", core.Count(t.won[other], "workload"), other))
+		overlaps = append(overlaps, fmt.Sprintf("this policy manages %s that SpreadPolicy %s also matches", core.Count(t.won[other], "workload"), other))
 	}
 	if len(overlaps) == 0 {
 		return quiet(v1alpha1.ConditionOverlapping)

@@ -48,7 +48,7 @@ func TestFallbackPastTheStartupTimeout(t *testing.T) {
 			s.waitReplicas(split{"a": 1, "b": 3})
 			s.waitBalancer("web", isCovered, isDegradedBy("a", test.cause), hasTargetReason("b", v1alpha1.TargetStandingIn),
 				hasTarget("a", "1 blocked", func(a v1alpha1.TargetStatus) bool { return a.BlockedReplicas == 1 && a.ReadyReplicas == 0 }))
-			s.waitEvent("web", `\bb\b.* from 0 to \d.*standing in for a`)
+			s.waitEvent("web", `\bb\b.* from 0 to \d.*stand-ins? for a`)
 		})
 	}
 }

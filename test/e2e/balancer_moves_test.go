@@ -132,7 +132,7 @@ func TestNotReadyUntilReleasedPodsHaveGone(t *testing.T) {
 	s.kubectl("patch", "pod", "a-2", "--type=merge", `--patch={"metadata":{"finalizers":["example.com/hold"]}}`)
 
 	s.scaleBalancer("web", 2)
-	s.waitBalancer("web", hasCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonProgressing, "waiting for pods to go in a"))
+	s.waitBalancer("web", hasCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonProgressing, "waiting for surplus pods to be deleted in a"))
 	s.kubectl("patch", "pod", "a-2", "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
 	s.waitBalancer("web", isBalanced)
 	must(t, s.readyPods().is("Ready pods", split{"a": 1, "b": 1}))

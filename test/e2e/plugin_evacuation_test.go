@@ -70,7 +70,7 @@ func TestPluginCountsFreeRoom(t *testing.T) {
 		pod.Containers[0].Resources.Requests["cpu"] = resource.MustParse("500")
 	}))
 	s.waitReadyPods(split{"other": 1})
-	s.pluginExits(0, dryRun, `Spread .*/web +3 .* 0/3 +Needs new nodes for 2 pods`, "Cover needs new nodes: .* 2 pods of 1 workload")
+	s.pluginExits(0, dryRun, `Spread .*/web +3 .* 0/3 +Needs new nodes for 2 pods`, "The stand-ins need new nodes: .* 2 pods of 1 workload")
 	must(t, s.checkTainted(site, false))
 
 	// The scheduler agrees.
@@ -80,7 +80,7 @@ func TestPluginCountsFreeRoom(t *testing.T) {
 
 func TestPluginStopsWaitingForAnEndedEvacuation(t *testing.T) {
 	for what, want := range map[string]string{
-		"the Evacuation":  "the Evacuation .* was deleted before all cover was up",
+		"the Evacuation":  "the Evacuation .* was deleted before all stand-ins were Ready",
 		"the Deployments": `Balancer .*/web +1 +What it scales has been deleted`,
 	} {
 		t.Run(what, func(t *testing.T) {

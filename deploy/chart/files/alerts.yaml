@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No replica of balancer-manager is leading.
-          description: Nothing makes up for a failure, steers a Spread's new pods or scales a Balancer's targets.
+          description: Failures get no stand-ins, new pods of Spreads are not steered, and targets of Balancers are not scaled.
 
       - alert: BalancerReplicasNotReady
         expr: max by (kind, namespace, balancer) (balancer_desired_replicas) - max by (kind, namespace, balancer) (balancer_ready_replicas) > 0
@@ -19,7 +19,7 @@ groups:
           severity: warning
         annotations:
           summary: A Balancer or Spread has fewer Ready pods than it should.
-          description: "{{ $labels.namespace }}/{{ $labels.balancer }} is {{ $value }} short, stand-ins included."
+          description: "{{ $labels.namespace }}/{{ $labels.balancer }} is {{ $value }} short of its replicas, even counting stand-ins."
 
       - alert: BalancerReplicasUnplaced
         expr: max by (kind, namespace, balancer) (balancer_unplaced_replicas) > 0
@@ -27,8 +27,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: No working target of a Balancer or Spread has room for some replicas.
-          description: "{{ $labels.namespace }}/{{ $labels.balancer }} cannot place {{ $value }}."
+          summary: Some replicas of a Balancer or Spread fit in no working target.
+          description: "{{ $labels.namespace }}/{{ $labels.balancer }} has no room for {{ $value }} of its replicas."
 
       - alert: BalancerHalted
         expr: max by (kind, namespace, balancer) (balancer_halted) > 0
@@ -36,10 +36,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A Balancer or Spread makes no decisions.
+          summary: A Balancer or Spread has stopped acting on its workloads.
           description: "The Ready condition of {{ $labels.namespace }}/{{ $labels.balancer }} says why."
 
-      # A probe that is recreated is not blocked for a while, which must not restart the alert's clock.
+      # A probe pod that is recreated is not blocked for a while, which must not restart the alert's clock.
       - alert: BalancerTargetBlocked
         expr: max by (kind, namespace, balancer, target) (max_over_time(balancer_target_replicas{state="blocked"}[10m])) > 0
         for: 1h
@@ -55,7 +55,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A Spread does not steer new pods, or cannot go on.
+          summary: A Spread is not steering new pods, or is stalled.
           description: "The {{ $labels.condition }} condition of {{ $labels.namespace }}/{{ $labels.balancer }} has the reason {{ $labels.reason }}."
 
       - alert: AutoscalerOnSpread
@@ -64,8 +64,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An autoscaler is aimed at a Spread, and so scales nothing.
-          description: "Aim HorizontalPodAutoscaler {{ $labels.namespace }}/{{ $labels.autoscaler }} at the Deployment of Spread {{ $labels.balancer }}."
+          summary: An autoscaler points at a Spread, so it scales nothing.
+          description: "Point HorizontalPodAutoscaler {{ $labels.namespace }}/{{ $labels.autoscaler }} at the Deployment of Spread {{ $labels.balancer }}."
 
       - alert: BalancerScaleWritesFailing
         expr: sum(rate(balancer_scale_writes_total{result="error"}[10m])) > 0

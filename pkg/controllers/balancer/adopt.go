@@ -19,7 +19,7 @@ func (p *pass) adopt(ctx context.Context) error {
 	total, err := p.presentTotal(ctx)
 	if problem, ok := errors.AsType[*workloads.Problem](err); ok {
 		// Adopting less than there is would shrink the missing target when it turns up.
-		p.halt(v1alpha1.ReasonAdopting, "spec.replicas is not set, and the present total is unknown: "+err.Error())
+		p.halt(v1alpha1.ReasonAdopting, "spec.replicas is not set, and the current total is unknown: "+err.Error())
 		if problem.Reason != v1alpha1.TargetUnreadable {
 			return nil
 		}
@@ -30,7 +30,7 @@ func (p *pass) adopt(ctx context.Context) error {
 	if err := p.balancers.WriteReplicas(ctx, p.balancer, total); err != nil {
 		return err
 	}
-	p.note(corev1.EventTypeNormal, "Adopted", fmt.Sprintf("Set spec.replicas to %d, the present total of the targets", total))
+	p.note(corev1.EventTypeNormal, "Adopted", fmt.Sprintf("Set spec.replicas to %d, the current total of the targets", total))
 	return nil
 }
 

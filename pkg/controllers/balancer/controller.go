@@ -110,7 +110,7 @@ func (c *controller) Run(ctx context.Context) error {
 	patient, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if !cache.WaitFor(patient, "", c.nodes.Synced(), c.budgetsSynced) && ctx.Err() == nil {
-		klog.FromContext(ctx).Error(nil, "Nodes or disruption budgets cannot be listed, and go unseen until they can")
+		klog.FromContext(ctx).Error(nil, "Cannot list nodes or disruption budgets; continuing without them until that works")
 	}
 	c.running.Store(true)
 	c.enqueueAll()

@@ -26,7 +26,7 @@ func Descriptor() registry.Descriptor {
 	return registry.Descriptor{
 		Name:    Name,
 		Aliases: []string{"balancer"},
-		Summary: "Spreads each Balancer's replicas over its targets, and covers for those that fail.",
+		Summary: "Spreads each Balancer's replicas over its targets, and moves them elsewhere when a target fails.",
 		Slim:    []registry.Kind{registry.Pods, registry.Nodes},
 		Options: opts,
 		New: func(_ context.Context, controllerContext app.ControllerContext) (registry.Controller, error) {
@@ -44,7 +44,7 @@ type options struct {
 func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrency, "concurrency", o.concurrency, "How many Balancers are synced at once.")
 	flags.Int32Var(&o.reprocessPeriodSeconds, "reprocess-period-sec", o.reprocessPeriodSeconds,
-		"How often, in seconds, to poll the targets of a kind that may not be watched. Nothing else is polled.")
+		"How often, in seconds, to poll the targets of a kind that the controller has no permission to watch. Nothing else is polled.")
 	o.nodeSignals.AddFlags(flags)
 }
 

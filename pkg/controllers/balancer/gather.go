@@ -120,7 +120,7 @@ func (p *pass) checkOwner(key workloads.Key) error {
 	if owner := p.balancers.Owner(key); owner != p.name.Name {
 		return &workloads.Problem{
 			Reason: v1alpha1.TargetOwnedElsewhere,
-			Detail: fmt.Sprintf("the older Balancer %q has the %s %q as a target, and keeps it", owner, key.Kind, key.Name),
+			Detail: fmt.Sprintf("the older Balancer %q already scales the %s %q", owner, key.Kind, key.Name),
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ func Descriptor() registry.Descriptor {
 	return registry.Descriptor{
 		Name:    controllerName,
 		Aliases: []string{"evacuation"},
-		Summary: "Taints the nodes of each Evacuation, and reports what is not covered.",
+		Summary: "Taints the nodes of each Evacuation, and reports which workloads still depend on them.",
 		Slim:    []registry.Kind{registry.Pods, registry.Nodes},
 		New: func(_ context.Context, controllerContext app.ControllerContext) (registry.Controller, error) {
 			return newController(controllerContext)

@@ -143,7 +143,7 @@ func addDependents(status *v1alpha1.EvacuationStatus, cluster cover.Cluster) met
 	case status.Nodes == 0:
 		message = "no node matches the selector"
 	case unmanaged > 0:
-		message += "; status.uncovered names " + core.Count(unmanaged, "workload") + " with neither"
+		message += "; status.uncovered lists " + core.Count(unmanaged, "other workload") + " with pods there"
 	}
 	return conditions.New(v1alpha1.ConditionReady, true, v1alpha1.ReasonCovered, message)
 }

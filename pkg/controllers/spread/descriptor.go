@@ -23,7 +23,7 @@ func Descriptor() registry.Descriptor {
 	return registry.Descriptor{
 		Name:           controllerName,
 		Aliases:        []string{"spread"},
-		Summary:        "Spreads a workload's pods over pools of nodes, and covers for those that fail.",
+		Summary:        "Spreads a workload's pods over pools of nodes, and replaces them elsewhere when a pool fails.",
 		Slim:           []registry.Kind{registry.Pods, registry.Nodes},
 		PodAnnotations: podAnnotations,
 		Options:        opts,
@@ -47,8 +47,8 @@ type options struct {
 func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.concurrency, "spread-concurrency", o.concurrency, "Number of Spreads that are synced at once.")
 	flags.StringVar(&o.maxMoving, "spread-max-moving", o.maxMoving,
-		"Most extra pods that all Spreads together may have for moves and probes: a number, or a percentage of their replicas, "+
-			"rounded down but at least 1. Cover for a failure does not count.")
+		"Maximum number of extra pods that all Spreads together run to move pods or to test failed targets: a number, or a percentage of their replicas, "+
+			"rounded down but at least 1. Replacements for failed pods do not count.")
 	o.nodeSignals.AddFlags(flags)
 	o.webhook.addFlags(flags)
 }

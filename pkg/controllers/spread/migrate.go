@@ -44,7 +44,7 @@ const (
 var autoscalerOnSpread = sync.OnceValue(func() *metrics.GaugeVec {
 	gauge := metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Name: "balancer_autoscaler_on_spread",
-		Help: "1 for each HorizontalPodAutoscaler that is aimed at a Spread, and so scales nothing.",
+		Help: "1 for each HorizontalPodAutoscaler that points at a Spread, and so scales nothing.",
 	}, []string{"namespace", "balancer", "autoscaler"})
 	legacyregistry.MustRegister(gauge)
 	return gauge
@@ -76,7 +76,7 @@ func (c *controller) migrate(ctx context.Context, spread *v1alpha1.Spread) (over
 	}
 	if len(autoscalers) > 0 {
 		overrides = append(overrides, conditions.New(v1alpha1.ConditionContested, true, v1alpha1.ReasonAutoscalerOnSpread, fmt.Sprintf(
-			"HorizontalPodAutoscaler %s is aimed at this Spread, and so scales nothing; aim it, or the ScaledObject that made it, at %s %s",
+			"HorizontalPodAutoscaler %s points at this Spread, so it scales nothing; point it, or the ScaledObject that made it, at %s %s",
 			slices.Min(autoscalers), spread.Spec.WorkloadRef.Kind, spread.Spec.WorkloadRef.Name)))
 	}
 	if !migrating(spread) {
@@ -88,7 +88,7 @@ func (c *controller) migrate(ctx context.Context, spread *v1alpha1.Spread) (over
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		err = nil // Something has changed meanwhile.
 	case err != nil:
-		progress = "the migration cannot go on: " + err.Error()
+		progress = "the migration cannot continue: " + err.Error()
 	}
 	return append(overrides, conditions.New(v1alpha1.ConditionReady, false, v1alpha1.ReasonMigrating, progress)), err
 }
@@ -110,7 +110,7 @@ func (c *controller) handBack(ctx context.Context, spread *v1alpha1.Spread, auto
 	}
 	if deployment == nil {
 		if inCopies > 0 && spread.DeletionTimestamp == nil {
-			return fmt.Sprintf("Deployment %s does not exist, and its pods go on running in copies of it; create it again, or delete the Spread to remove them", name), nil
+			return fmt.Sprintf("Deployment %s does not exist, and its pods keep running in copies of it; create it again, or delete the Spread to remove them", name), nil
 		}
 		return progress, c.finishMigration(ctx, spread, balancer, copies)
 	}
@@ -125,7 +125,7 @@ func (c *controller) handBack(ctx context.Context, spread *v1alpha1.Spread, auto
 	case steering == nil || steering.Status == metav1.ConditionUnknown:
 		return "waiting for the webhook, so that the Deployment's new pods are steered to their pools", nil
 	}
-	progress += fmt.Sprintf(", which has %d of %d available; if its pods do not turn Ready, fix or undo its template", deployment.Status.AvailableReplicas, replicas)
+	progress += fmt.Sprintf(", which has %d of %d available; if its pods do not become Ready, fix or undo its template", deployment.Status.AvailableReplicas, replicas)
 	return progress, c.redirectBalancer(ctx, spread, balancer, deployment, handBackSpec(spread, deployment, copies, replicas))
 }
 

@@ -274,7 +274,7 @@ func (v *view) freedom() (freedom seating.Freedom, reason, message string) {
 		return seating.SteerOnly, v1alpha1.ReasonClaimNotFound, "the claim " + v.mounts.unknown + " or its volume is not found, so no pod is steered or moved"
 	case v.deployment == nil:
 		return seating.DeleteFirst, v1alpha1.ReasonArgoRollout,
-			"a Rollout can have no extra pod, so its Ready pods move at its next release, or as far as strategy.maxUnavailable allows"
+			"an Argo Rollout gets no extra pods, so its Ready pods move at its next release, or sooner if you set strategy.maxUnavailable"
 	case v.deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		return seating.SteerOnly, v1alpha1.ReasonRecreateStrategy, "the Deployment's strategy is Recreate" + onlyNew
 	}

@@ -151,7 +151,7 @@ func (c *certificates) verify(certificate *tls.Certificate) error {
 		}
 	}
 	if _, err := certificate.Leaf.Verify(trust); err != nil {
-		return fmt.Errorf("--vpa-client-ca-file does not vouch for --vpa-tls-cert-file: %w", err)
+		return fmt.Errorf("--vpa-tls-cert-file cannot be verified with --vpa-client-ca-file: %w", err)
 	}
 	return nil
 }

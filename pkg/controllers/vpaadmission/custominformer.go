@@ -33,7 +33,7 @@ func newCustomInformer(client dynamic.Interface, resource schema.GroupVersionRes
 		if !apierrors.IsNotFound(err) {
 			cache.DefaultWatchErrorHandler(ctx, reflector, err)
 		} else if !informer.absent.Swap(true) {
-			klog.FromContext(ctx).Info("The CRD is not installed; going on without it until it is", "resource", resource.GroupResource().String())
+			klog.FromContext(ctx).Info("The CRD is not installed; continuing without it until it is", "resource", resource.GroupResource().String())
 		}
 	})
 }

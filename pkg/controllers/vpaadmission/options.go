@@ -65,13 +65,13 @@ func (o *options) AddFlags(flags *pflag.FlagSet) {
 	flags.IPVar(&o.bindAddress, "vpa-bind-address", o.bindAddress, "Address on which the webhook listens.")
 	flags.IntVar(&o.port, "vpa-port", o.port, "Port on which the webhook listens.")
 	flags.DurationVar(&o.shutdownDelay, "vpa-shutdown-delay", o.shutdownDelay,
-		"How long the webhook goes on answering after SIGTERM, while its Service forgets this replica. At most 10s.")
+		"How long the webhook keeps answering after SIGTERM, while this replica is removed from its Service. At most 10s.")
 
 	flags.StringVar(&o.certFile, "vpa-tls-cert-file", o.certFile, "The webhook's certificate, in PEM.")
 	flags.StringVar(&o.keyFile, "vpa-tls-private-key", o.keyFile, "The key of that certificate, in PEM.")
 	flags.StringVar(&o.caFile, "vpa-client-ca-file", o.caFile,
-		"The authority behind that certificate, in PEM, which registration tells the API server to trust.")
-	flags.BoolVar(&o.reloadCert, "vpa-reload-cert", o.reloadCert, "Follow changes to the certificate, the key and the authority.")
+		"The CA of that certificate, in PEM. It becomes the webhook's caBundle.")
+	flags.BoolVar(&o.reloadCert, "vpa-reload-cert", o.reloadCert, "Reload the certificate, the key and the CA when their files change.")
 	flags.StringVar(&o.minTLSVersion, "vpa-min-tls-version", o.minTLSVersion, "The oldest TLS version to accept: tls1_2 or tls1_3.")
 	flags.StringVar(&o.ciphers, "vpa-tls-ciphers", o.ciphers,
 		"The TLS 1.2 cipher suites to accept, separated by commas or colons. The default is Go's.")

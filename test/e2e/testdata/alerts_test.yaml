@@ -18,7 +18,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No replica of balancer-manager is leading.
-              description: Nothing makes up for a failure, steers a Spread's new pods or scales a Balancer's targets.
+              description: Failures get no stand-ins, new pods of Spreads are not steered, and targets of Balancers are not scaled.
       - {alertname: BalancerManagerHasNoLeader, eval_time: 50m, exp_alerts: *no-leader}
 
   - name: a shortage counts across a failover, and stand-ins cover one
@@ -38,7 +38,7 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, balancer: short}
             exp_annotations:
               summary: A Balancer or Spread has fewer Ready pods than it should.
-              description: shop/short is 3 short, stand-ins included.
+              description: shop/short is 3 short of its replicas, even counting stand-ins.
 
   - name: unplaced replicas
     interval: 1m
@@ -51,8 +51,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: full}
             exp_annotations:
-              summary: No working target of a Balancer or Spread has room for some replicas.
-              description: shop/full cannot place 2.
+              summary: Some replicas of a Balancer or Spread fit in no working target.
+              description: shop/full has no room for 2 of its replicas.
 
   - name: a halted Balancer
     interval: 1m
@@ -65,7 +65,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: invalid}
             exp_annotations:
-              summary: A Balancer or Spread makes no decisions.
+              summary: A Balancer or Spread has stopped acting on its workloads.
               description: The Ready condition of shop/invalid says why.
 
   - name: a target stays blocked although its probe is recreated
@@ -97,7 +97,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: web, condition: Steering, reason: AdmissionNotReached}
             exp_annotations:
-              summary: A Spread does not steer new pods, or cannot go on.
+              summary: A Spread is not steering new pods, or is stalled.
               description: The Steering condition of shop/web has the reason AdmissionNotReached.
 
   - name: both replicas see an autoscaler on a Spread, and another is corrected in time
@@ -112,8 +112,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, balancer: web, autoscaler: keda-hpa-web}
             exp_annotations:
-              summary: An autoscaler is aimed at a Spread, and so scales nothing.
-              description: Aim HorizontalPodAutoscaler shop/keda-hpa-web at the Deployment of Spread web.
+              summary: An autoscaler points at a Spread, so it scales nothing.
+              description: Point HorizontalPodAutoscaler shop/keda-hpa-web at the Deployment of Spread web.
 
   - name: conflicts and a single error are quiet, and lasting errors are not
     interval: 1m

@@ -41,8 +41,8 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 		Short: "Move every Spread and Balancer off some nodes",
 		Long: `Create an Evacuation for the nodes that a label selector matches, and taint them with
 ` + v1alpha1.EvacuateTaint + `:NoSchedule. Every Spread, and every Balancer with a fallback, then
-covers its pods there, and keeps away from nodes that join later. Show that cover coming up, in all
-namespaces, and name the workloads that cannot be covered. It evicts no other pod.
+covers its pods there: it starts stand-ins for them on other nodes. Nodes that join later are included.
+Show the progress in all namespaces, and name the workloads that cannot be covered. No other pod is evicted.
 
 It fails if one of them cannot cover its pods, or has not within the timeout. The Evacuation then stays.`,
 		Example: `  # See who would not survive the loss of a zone
@@ -68,7 +68,7 @@ It fails if one of them cannot cover its pods, or has not within the timeout. Th
 	flags.DurationVar(&o.duration, "for", 0, "How long from now the Evacuation lasts, as in 2h. 0 means until --undo.")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Show what would happen, and change nothing.")
 	flags.BoolVar(&o.wait, "wait", true, "Wait until the stand-ins are Ready.")
-	flags.DurationVar(&o.timeout, "timeout", 10*time.Minute, "How long to wait for the stand-ins. 0 means for ever.")
+	flags.DurationVar(&o.timeout, "timeout", 10*time.Minute, "How long to wait for the stand-ins. 0 means forever.")
 	command.MarkFlagsMutuallyExclusive("for", "undo")
 	o.format.AddFlag(command)
 	return command
@@ -288,7 +288,7 @@ func (r *request) awaitCover(ctx context.Context, source *live.Source, result *r
 	case err == nil || ctx.Err() == nil:
 		return err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return fmt.Errorf("not all cover is up after %v; the nodes stay evacuated until --undo", r.timeout)
+		return fmt.Errorf("not all stand-ins are Ready after %v; the nodes stay evacuated until --undo", r.timeout)
 	}
 	return context.Cause(ctx)
 }

@@ -100,9 +100,9 @@ func (c *clients) awaitEnd(ctx context.Context, name string) error {
 		stored, err := c.evacuations.Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err), err == nil && stored.DeletionTimestamp != nil:
-			return true, fmt.Errorf("the Evacuation %s was deleted before all cover was up", name)
+			return true, fmt.Errorf("the Evacuation %s was deleted before all stand-ins were Ready", name)
 		case err == nil && evacuation.Ended(stored, time.Now()):
-			return true, fmt.Errorf("the Evacuation %s expired before all cover was up", name)
+			return true, fmt.Errorf("the Evacuation %s expired before all stand-ins were Ready", name)
 		}
 		return false, nil
 	})

@@ -82,7 +82,7 @@ func (r *report) Draw(page *terminal.Page) {
 		return
 	}
 	if len(r.Balancers)+len(r.Uncovered) == 0 {
-		page.Line(terminal.Plain.Text("No pods there need cover."))
+		page.Line(terminal.Plain.Text("No pods there need stand-ins."))
 	}
 	if len(r.Balancers) > 0 {
 		rows := [][]terminal.Span{header("COVERED BY", "PODS THERE", "READY ELSEWHERE", "COVER")}
@@ -116,13 +116,13 @@ func (r *report) drawShortage(page *terminal.Page) {
 	}
 	if pods > 0 {
 		page.Paragraph()
-		page.Line(terminal.Yellow.Textf("Cover needs new nodes: those that stay have no room for %s of %s.", core.Count(pods, "pod"), core.Count(workloads, "workload")))
+		page.Line(terminal.Yellow.Textf("The stand-ins need new nodes: the remaining ones have no room for %s of %s.", core.Count(pods, "pod"), core.Count(workloads, "workload")))
 	}
 }
 
 func (r *report) headlines() (lines []string) {
 	object, nodes := "Evacuation "+core.List(r.Evacuations), core.List(r.Nodes)
-	evacuation, taint := object+" is in force.", "Tainted "+nodes+"."
+	evacuation, taint := object+" is active.", "Tainted "+nodes+"."
 	switch {
 	case r.Undo && r.DryRun:
 		evacuation, taint = "Would delete "+object+" (dry run).", "Would remove the taint from "+nodes+" (dry run)."
@@ -131,7 +131,7 @@ func (r *report) headlines() (lines []string) {
 	case r.DryRun:
 		evacuation, taint = "Would create "+object+" (dry run).", "Would taint "+nodes+" (dry run)."
 	case !r.Expires.IsZero():
-		evacuation = object + " is in force until " + r.Expires.UTC().Format(time.RFC3339) + "."
+		evacuation = object + " is active until " + r.Expires.UTC().Format(time.RFC3339) + "."
 	}
 	if len(r.Evacuations) > 0 {
 		lines = append(lines, evacuation)

@@ -75,7 +75,7 @@ REPLICAS     a   b
 		"a failure": {balancerYAML, "--fail a", `Balancer default/web
 REPLICAS   a (failed)   b
 8          1            8 (2 stand-in)
-What a failed target keeps does not work. It shows when the target has recovered.
+The replicas left in a failed target do not work. They are probe pods, which show when it has recovered.
 `},
 		"a failure without a fallback": {strings.Split(balancerYAML, "    fallback")[0], "--fail a", `Balancer default/web
 REPLICAS   a (failed)   b
@@ -94,12 +94,12 @@ Pool spot takes its values of topology.kubernetes.io/zone from the nodes. This a
 		"a Spread without a zone": {spreadYAML, "--values spot=east,west --fail east", `Spread default/web
 REPLICAS   on-demand   spot/east (failed)   spot/west
 9          3           1                    6 (3 stand-in)
-What a failed target keeps does not work. It shows when the target has recovered.
+The replicas left in a failed target do not work. They are probe pods, which show when it has recovered.
 `},
 		"a Spread without a pool": {spreadYAML, "--values east,west --fail spot", `Spread default/web
 REPLICAS   on-demand        spot/east (failed)   spot/west (failed)
 9          9 (6 stand-in)   1                    1
-What a failed target keeps does not work. It shows when the target has recovered.
+The replicas left in a failed target do not work. They are probe pods, which show when it has recovered.
 `},
 		"a Spread below a Balancer": {edit("web-b", "web", "name: web\n", "name: top\n") + "---\n" + spreadYAML, "--values east", `Balancer default/top
 REPLICAS   a   b

@@ -106,7 +106,7 @@ func (p *planner) plan(s *subject, totals []int32, allFailed bool) (err error) {
 	case !s.fallsBack:
 		plan.Notes = append(plan.Notes, "There is no policy.fallback, so nothing stands in for a failed target.")
 	default:
-		plan.Notes = append(plan.Notes, "What a failed target keeps does not work. It shows when the target has recovered.")
+		plan.Notes = append(plan.Notes, "The replicas left in a failed target do not work. They are probe pods, which show when it has recovered.")
 	}
 	if plan.Splits, err = s.preview(totals, failed); err != nil {
 		return fmt.Errorf("%v: %w", s, err)

@@ -50,8 +50,8 @@ func NewCommand(config genericclioptions.RESTClientGetter) *cobra.Command {
 	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "Show all namespaces, and totals by pool and zone.")
 	flags.BoolVar(&o.onlyProblems, "problems", false, "Show only what needs attention.")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "Show each change.")
-	flags.BoolVar(&o.wait, "wait", false, "Exit once all that is shown is Ready and rolled out, for its present spec.")
-	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long --wait waits before it fails. 0 means for ever.")
+	flags.BoolVar(&o.wait, "wait", false, "Exit once all that is shown is Ready and rolled out, for its current spec.")
+	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long --wait waits before it fails. 0 means forever.")
 	o.format.AddFlag(command)
 	return command
 }

@@ -99,7 +99,7 @@ func (s *Store) followCRD(ctx context.Context, checked func()) {
 		}
 		if CRDState(s.crd.Swap(int32(state))) != state {
 			if state == CRDOutdated {
-				klog.FromContext(ctx).Error(nil, "The installed Balancer CRD is upstream's. Balancing goes on, but most of the status, "+
+				klog.FromContext(ctx).Error(nil, "The installed Balancer CRD is upstream's. Balancing continues, but most of the status, "+
 					"and the timers in it, cannot be stored until this release's CRD is applied over it", "crd", crdName)
 			}
 			s.listener.CRDChanged()

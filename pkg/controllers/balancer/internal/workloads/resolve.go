@@ -21,7 +21,7 @@ import (
 )
 
 // errNoPaths means that only the scale subresource knows where a kind keeps its replicas.
-var errNoPaths = errors.New("no CustomResourceDefinition that can be read says where it keeps its scale")
+var errNoPaths = errors.New("no readable CustomResourceDefinition gives the paths of its scale subresource")
 
 // definition is all that the API server says about scaling a kind.
 type definition struct {
