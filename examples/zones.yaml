@@ -1,4 +1,4 @@
-# Equal shares in every zone that has nodes. When a zone fails, the others make up for it.
+# Equal shares in every zone that has nodes. When a zone fails, the others run its replicas.
 apiVersion: balancer.x-k8s.io/v1alpha1
 kind: Spread
 metadata:

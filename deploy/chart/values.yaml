@@ -13,7 +13,7 @@ imagePullSecrets: []
 controllers:
   balancer:
     enabled: true
-    # More marks that say a node is down, about to go or being drained, as for --node-signal.
+    # More signs that a node is down, about to go or being drained, as for --node-signal.
     nodeSignals: []
     # More kinds that Balancers may target, as in
     #   - {group: argoproj.io, kind: Rollout, resource: rollouts}
@@ -22,7 +22,7 @@ controllers:
     enabled: true
     # The API server must be able to reach this port of the manager's pods.
     webhookPort: 9443
-    # The permission to take down the Deployments and Balancers that Spreads used to own.
+    # The permission to delete the Deployments and Balancers that Spreads used to own.
     # Switch it off once no Spread is Migrating.
     migration: true
   # Keeps a Spread for each workload that a SpreadPolicy matches.

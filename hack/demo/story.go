@@ -62,11 +62,11 @@ func faults(cluster *harness.Cluster) []scene {
 		act:     kubectl(cluster, "scale", "deployment", service, "--replicas=12"),
 		settled: func(s snapshot) bool { return s.runs(4, 4, 4) },
 	}, {
-		caption: "Up to 18, but zone-c is full. The others stand in, and one probe keeps asking for room.",
+		caption: "Up to 18, but zone-c is full. The others stand in, and one probe pod keeps asking for room.",
 		act:     kubectl(cluster, "scale", "deployment", service, "--replicas=18"),
 		settled: func(s snapshot) bool { return s.runs(7, 7, 4) },
 	}, {
-		caption: "zone-c gets another node. The probe turns Ready, and the replicas return.",
+		caption: "zone-c gets another node. The probe pod becomes Ready, and the replicas return.",
 		act: func(ctx context.Context) error {
 			_, err := cluster.AddZone(ctx, harness.ZoneOptions{Name: "zone-c-new", Labels: map[string]string{corev1.LabelTopologyZone: "zone-c"}})
 			return err

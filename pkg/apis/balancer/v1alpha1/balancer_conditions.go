@@ -4,7 +4,7 @@ package v1alpha1
 const (
 	// ConditionBalancing is true while the spec is valid and every target can be read and scaled.
 	ConditionBalancing = "Balancing"
-	// ConditionReady is true when the replicas are all placed and Ready, be it as stand-ins, and
+	// ConditionReady is true when the replicas are all placed and Ready, stand-ins included, and
 	// no target is on its way to another size.
 	ConditionReady = "Ready"
 	// ConditionDegraded is true while a target has a fault. It then has that target's reason.
@@ -31,7 +31,7 @@ const (
 	// ReasonPodsUnreadable means that a target's pods cannot be listed. Targets still grow, but
 	// stand-ins stay.
 	ReasonPodsUnreadable = "PodsUnreadable"
-	// ReasonSelectorMismatch means that spec.selector misses some pods of a target.
+	// ReasonSelectorMismatch means that spec.selector does not match some pods of a target.
 	ReasonSelectorMismatch = "SelectorMismatch"
 
 	// ReasonBalanced means that every target has its share, all Ready.
@@ -60,7 +60,7 @@ const (
 	TargetAtMaximum TargetReason = "AtMaximum"
 	// TargetStandingIn means that it runs extra replicas for a target that has failed.
 	TargetStandingIn TargetReason = "StandingIn"
-	// TargetWaitingForReady means that it keeps replicas until their successors are Ready.
+	// TargetWaitingForReady means that it keeps replicas until their replacements are Ready.
 	TargetWaitingForReady TargetReason = "WaitingForReady"
 	// TargetWaitingForSurge means that it cannot grow yet without passing maxSurge.
 	TargetWaitingForSurge TargetReason = "WaitingForSurge"
@@ -70,9 +70,9 @@ const (
 
 // The reasons of a target whose replicas do not work.
 const (
-	// TargetUnschedulable means that the scheduler refuses its pods.
+	// TargetUnschedulable means that the scheduler finds no node for its pods.
 	TargetUnschedulable TargetReason = "Unschedulable"
-	// TargetStartupTimeout means that its pods do not turn Ready.
+	// TargetStartupTimeout means that its pods do not become Ready.
 	TargetStartupTimeout TargetReason = "StartupTimeout"
 	// TargetPodsUnready means that its pods were Ready, and no longer are.
 	TargetPodsUnready TargetReason = "PodsUnready"
@@ -80,7 +80,7 @@ const (
 	TargetPodsMissing TargetReason = "PodsMissing"
 	// TargetNodeDown means that its pods are on nodes that are marked down.
 	TargetNodeDown TargetReason = "NodeDown"
-	// TargetNodeLeaving means that its pods are on nodes that are going.
+	// TargetNodeLeaving means that its pods are on nodes that are going away.
 	TargetNodeLeaving TargetReason = "NodeLeaving"
 	// TargetEvacuated means that an Evacuation covers every node that its pods can use.
 	TargetEvacuated TargetReason = "Evacuated"

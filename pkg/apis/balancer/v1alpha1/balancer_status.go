@@ -4,11 +4,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // BalancerStatus says what each target has, and why.
 type BalancerStatus struct {
-	// observedGeneration is the generation of the spec that this status answers.
+	// observedGeneration is the generation of the spec that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// replicas is the number of pods, counting a pod and its stand-in or successor as one.
+	// replicas is the number of pods, counting a pod and its stand-in or replacement as one.
 	// +optional
 	Replicas int32 `json:"replicas"`
 
@@ -35,11 +35,11 @@ type BalancerStatus struct {
 	Targets []TargetStatus `json:"targets,omitempty"`
 
 	// halted is set while no target is scaled because the spec cannot be acted on. The counts are
-	// then those of before. The condition Balancing says why.
+	// then out of date. The condition Balancing says why.
 	// +optional
 	Halted bool `json:"halted,omitempty"`
 
-	// drainingSince is when a drain began to need the disruption budget that probes use up.
+	// drainingSince is when probe pods were paused to free a disruption budget for a drain.
 	// +optional
 	DrainingSince *metav1.Time `json:"drainingSince,omitempty"`
 
@@ -60,7 +60,7 @@ type TargetStatus struct {
 	// +optional
 	Replicas int32 `json:"replicas"`
 
-	// desiredReplicas is what the workload is on its way to, stand-ins and probes included.
+	// desiredReplicas is the size that the workload is moving to, stand-ins and probe pods included.
 	// +optional
 	DesiredReplicas int32 `json:"desiredReplicas"`
 
@@ -80,11 +80,11 @@ type TargetStatus struct {
 	// +optional
 	BlockedReplicas int32 `json:"blockedReplicas"`
 
-	// leavingReplicas is the number of Ready pods on nodes that are going.
+	// leavingReplicas is the number of Ready pods on nodes that are going away.
 	// +optional
 	LeavingReplicas int32 `json:"leavingReplicas,omitempty"`
 
-	// standInReplicas is how many of desiredReplicas make up for other targets.
+	// standInReplicas is how many of desiredReplicas run in place of replicas of other targets.
 	// +optional
 	StandInReplicas int32 `json:"standInReplicas,omitempty"`
 
@@ -96,18 +96,18 @@ type TargetStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// history holds the controller's timers, so that a new leader goes on where the old one stopped.
+	// history holds the controller's timers, so that a new leader continues them.
 	// +optional
 	History TargetHistory `json:"history,omitzero"`
 }
 
 // TargetHistory is what the controller remembers of a target.
 type TargetHistory struct {
-	// starting times the replicas that have no Ready pod, across pods that are recreated.
+	// starting is the timer for replicas with no Ready pod. Recreating a pod does not reset it.
 	// +optional
 	Starting *Wait `json:"starting,omitempty"`
 
-	// scheduling times the replicas that have no pod on a node, across pods that are recreated.
+	// scheduling is the timer for replicas with no scheduled pod. Recreating a pod does not reset it.
 	// +optional
 	Scheduling *Wait `json:"scheduling,omitempty"`
 
@@ -123,16 +123,16 @@ type TargetHistory struct {
 	// +optional
 	Growing bool `json:"growing,omitempty"`
 
-	// carrying is set while the target keeps replicas because their successors are not available.
+	// carrying is set while the target keeps replicas because their replacements are not available.
 	// +optional
 	Carrying bool `json:"carrying,omitempty"`
 
-	// failures counts the target's recent failures. They set the backoff before its next chance.
+	// failures counts the target's recent failures. They delay the return of its share.
 	// +optional
 	Failures *Streak `json:"failures,omitempty"`
 
 	// edits counts recent changes that others made to the workload's replicas. They set the
-	// backoff before the next repair.
+	// backoff before the next one is reverted.
 	// +optional
 	Edits *Streak `json:"edits,omitempty"`
 }
@@ -165,7 +165,7 @@ type Fault struct {
 	// since is when it failed.
 	// +required
 	Since metav1.Time `json:"since"`
-	// workingReplicas is how many replicas the target is trusted with.
+	// workingReplicas is how many of the target's replicas work, and need no stand-in.
 	// +required
 	WorkingReplicas int32 `json:"workingReplicas"`
 	// recovering is set while the target has its share: when only a few of its pods do not work,

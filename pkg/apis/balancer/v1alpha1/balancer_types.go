@@ -62,7 +62,7 @@ type BalancerList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.policy.tiers) || self.policy.policyName != 'tiered' || [self.targets.transformMapEntry(i, t, {t.name: true})].all(names, self.policy.tiers.all(tier, tier.targetProportions.all(n, n in names)))",message="every key of targetProportions must be the name of a target",fieldPath=".policy.tiers"
 type BalancerSpec struct {
 	// replicas is the number of pods to run over all targets. Without it, the Balancer adopts the
-	// targets' present total and writes it here.
+	// targets' current total and writes it here.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
@@ -86,11 +86,11 @@ type BalancerSpec struct {
 	// +required
 	Policy BalancerPolicy `json:"policy"`
 
-	// strategy bounds the pods while replicas move between targets.
+	// strategy limits the surplus and the unavailable pods while replicas move between targets.
 	// +optional
 	Strategy *Strategy `json:"strategy,omitempty"`
 
-	// suspend stops all writes to the targets. Status goes on showing what would be done.
+	// suspend stops all writes to the targets. Status still shows what would be done.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -144,11 +144,12 @@ type WorkloadReference struct {
 	Name string `json:"name"`
 }
 
-// Strategy bounds the pods while replicas move between targets. Percentages are of spec.replicas.
+// Strategy limits the surplus and the unavailable pods while replicas move between targets.
+// Percentages are of the replicas.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.maxSurge) || !(string(self.maxSurge) in ['0', '0%']) || (has(self.maxUnavailable) && !(string(self.maxUnavailable) in ['0', '0%']))",message="must be above 0 when maxSurge is 0",fieldPath=".maxUnavailable"
 type Strategy struct {
-	// maxSurge is how many pods above spec.replicas may hold a node, as stand-ins or during a
+	// maxSurge is how many pods above the replicas may be on working nodes, as stand-ins or during a
 	// move. A percentage rounds up. The default is 100%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=11
@@ -156,7 +157,7 @@ type Strategy struct {
 	// +optional
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
 
-	// maxUnavailable is how far below spec.replicas a move may take the Ready pods. A percentage
+	// maxUnavailable is how far below the replicas a move may take the available pods. A percentage
 	// rounds down. The default is 0.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=11

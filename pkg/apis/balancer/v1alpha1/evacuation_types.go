@@ -46,7 +46,7 @@ type Evacuation struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec says which nodes to leave, and for how long.
+	// spec says which nodes to evacuate, and for how long.
 	// +required
 	Spec EvacuationSpec `json:"spec"`
 	// status says what is still on the nodes.
@@ -66,9 +66,9 @@ type EvacuationList struct {
 	Items []Evacuation `json:"items"`
 }
 
-// EvacuationSpec says which nodes to leave, and for how long.
+// EvacuationSpec says which nodes to evacuate, and for how long.
 type EvacuationSpec struct {
-	// nodeSelector matches the labels of the nodes to leave. It must not be empty.
+	// nodeSelector matches the labels of the nodes to evacuate. It must not be empty.
 	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="must not be empty, which would select every node"
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="an operator must be In or NotIn with values, or Exists or DoesNotExist without"
 	// +required
@@ -84,7 +84,7 @@ type EvacuationSpec struct {
 
 // EvacuationStatus says what is still on the nodes.
 type EvacuationStatus struct {
-	// observedGeneration is the generation that this status is about.
+	// observedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// selector is spec.nodeSelector as kubectl takes it.
@@ -128,7 +128,7 @@ type UncoveredWorkload struct {
 	// pods counts its pods on the nodes.
 	// +required
 	Pods int32 `json:"pods"`
-	// message says why they are not covered.
+	// message says why those pods have no stand-ins.
 	// +kubebuilder:validation:MaxLength=512
 	// +required
 	Message string `json:"message"`

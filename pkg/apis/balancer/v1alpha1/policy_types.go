@@ -52,7 +52,8 @@ type BalancerPolicy struct {
 	// +optional
 	Tiers []Tier `json:"tiers,omitempty"`
 
-	// fallback makes other targets stand in for replicas that do not work. Without it, none do.
+	// fallback runs a stand-in in another target for each replica that does not work. Without it,
+	// there are no stand-ins.
 	// +optional
 	Fallback *Fallback `json:"fallback,omitempty"`
 }
@@ -115,14 +116,14 @@ type Fallback struct {
 	// +optional
 	StartupTimeoutSeconds int32 `json:"startupTimeoutSeconds"`
 
-	// unschedulableTimeoutSeconds is how long the scheduler may refuse a pod. The default is 120.
+	// unschedulableTimeoutSeconds is how long a pod may be unschedulable. The default is 120.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	UnschedulableTimeoutSeconds *int32 `json:"unschedulableTimeoutSeconds,omitempty"`
 
-	// unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
-	// up until it has stayed Ready for 30 seconds. The default is 30.
+	// unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. If it flaps,
+	// that time adds up until it has stayed Ready for 30 seconds. The default is 30.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
@@ -135,17 +136,17 @@ type Fallback struct {
 	// +optional
 	StabilizationSeconds *int32 `json:"stabilizationSeconds,omitempty"`
 
-	// maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
-	// They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
-	// is of the blocked replicas, and rounds up. The default is 1.
+	// maxProbes is how many probe pods a failed target keeps once its stand-ins are Ready. These are
+	// ordinary pods, unrelated to readiness probes. They ask the node autoscaler for capacity, and show
+	// when the target has recovered. A percentage is of the blocked replicas, and rounds up. The default is 1.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=11
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a number from 1 to 2147483647, or a percentage from 1% to 100%: without a probe, a target could never show that it has recovered"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 2147483647 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a number from 1 to 2147483647, or a percentage from 1% to 100%: without a probe pod, a target could never show that it has recovered"
 	// +optional
 	MaxProbes *intstr.IntOrString `json:"maxProbes,omitempty"`
 
 	// onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
-	// start only when the scheduler refuses a pod of the same target.
+	// start only when a pod of the same target is unschedulable.
 	// +optional
 	OnDrain bool `json:"onDrain,omitempty"`
 }

@@ -4,12 +4,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // SpreadStatus says where the workload's pods are, and why.
 type SpreadStatus struct {
-	// observedGeneration is the generation of the spec that this status answers. It is -1 until
+	// observedGeneration is the generation of the spec that this status describes. It is -1 until
 	// the controller has seen the Spread, so that no tool takes a new one for healthy.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// observedWorkloadGeneration is the generation of the Deployment that this status answers.
+	// observedWorkloadGeneration is the generation of the Deployment that this status describes.
 	// +optional
 	ObservedWorkloadGeneration int64 `json:"observedWorkloadGeneration,omitempty"`
 
@@ -30,7 +30,7 @@ type SpreadStatus struct {
 	UpdatedReplicas int32 `json:"updatedReplicas"`
 
 	// extraReplicas is the number of pods that the Spread has started beside the workload's own:
-	// successors that have yet to be handed over, and probes.
+	// replacements that the ReplicaSet has yet to adopt, and probe pods.
 	// +optional
 	ExtraReplicas int32 `json:"extraReplicas,omitempty"`
 
@@ -74,7 +74,7 @@ type SpreadTargetStatus struct {
 const (
 	// ConditionRolledOut is true when all pods have the workload's newest template.
 	ConditionRolledOut = "RolledOut"
-	// ConditionStalled is true while the Spread cannot go on until someone acts.
+	// ConditionStalled is true while the Spread cannot continue until someone acts.
 	ConditionStalled = "Stalled"
 	// ConditionSteering is true while new pods are steered to their pools.
 	ConditionSteering = "Steering"
@@ -90,11 +90,11 @@ const (
 	ReasonWorkloadTaken = "WorkloadTaken"
 	// ReasonMisplaced means that all replicas are Ready, but some cannot be moved to their pools.
 	ReasonMisplaced = "Misplaced"
-	// ReasonPodsCrashing means that pods have a node and are not Ready, and no pool is to blame.
+	// ReasonPodsCrashing means that pods have a node and are not Ready, in every pool alike.
 	ReasonPodsCrashing = "PodsCrashing"
 	// ReasonMigrating means that the replicas are moving back from copies of the Deployment.
 	ReasonMigrating = "Migrating"
-	// ReasonAutoscalerOnSpread means that an autoscaler is aimed at the Spread, which it cannot scale.
+	// ReasonAutoscalerOnSpread means that an autoscaler points at the Spread, which it cannot scale.
 	ReasonAutoscalerOnSpread = "AutoscalerOnSpread"
 
 	// ReasonRollingOut means that the workload has pods of more than one template.

@@ -103,8 +103,8 @@ type SpreadSpec struct {
 	// +optional
 	Policy *PoolPolicy `json:"policy,omitempty"`
 
-	// strategy bounds the pods while replicas move between targets. Percentages are of the
-	// workload's replicas.
+	// strategy limits the extra and the unavailable pods while replicas move between targets.
+	// Percentages are of the workload's replicas.
 	// +optional
 	Strategy *Strategy `json:"strategy,omitempty"`
 
@@ -223,7 +223,7 @@ type Pool struct {
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
 
 	// maxReplicas is what the whole pool gets at most. When it is lowered, the pool shrinks as
-	// pods turn Ready elsewhere.
+	// pods become Ready elsewhere.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
@@ -273,7 +273,7 @@ type Toleration struct {
 	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
 }
 
-// Rollout is kept so that stored Spreads open whole. It has no effect.
+// Rollout is kept so that stored Spreads decode without loss. It has no effect.
 type Rollout struct {
 	// maxConcurrentTargets has no effect.
 	// +optional

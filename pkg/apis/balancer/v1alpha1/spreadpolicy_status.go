@@ -7,7 +7,7 @@ const MaxListedWorkloads = 50
 
 // SpreadPolicyStatus counts the workloads that match, and says which are left out.
 type SpreadPolicyStatus struct {
-	// observedGeneration is the generation of the spec that this status answers. It is -1 until
+	// observedGeneration is the generation of the spec that this status describes. It is -1 until
 	// the controller has seen the policy, so that no tool takes a new one for healthy.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`

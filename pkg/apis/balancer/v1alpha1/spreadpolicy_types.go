@@ -54,7 +54,7 @@ type SpreadPolicyList struct {
 // SpreadPolicySpec says which workloads to spread, and over which nodes.
 type SpreadPolicySpec struct {
 	// namespaceSelector selects namespaces by their labels. The empty selector, {}, selects all.
-	// kube-system is taken only if the selector names it, as a value of kubernetes.io/metadata.name.
+	// kube-system matches only if the selector names it, as a value of kubernetes.io/metadata.name.
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']))",message="every operator must be In or NotIn with values, or Exists or DoesNotExist without",fieldPath=".matchExpressions"
 	// +required
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
@@ -97,8 +97,8 @@ type SpreadTemplate struct {
 	// +optional
 	Policy *PoolPolicy `json:"policy,omitempty"`
 
-	// strategy bounds the pods while replicas move between targets. Percentages are of the
-	// workload's replicas.
+	// strategy limits the extra and the unavailable pods while replicas move between targets.
+	// Percentages are of the workload's replicas.
 	// +optional
 	Strategy *Strategy `json:"strategy,omitempty"`
 }
