@@ -6,7 +6,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// aimHealthy heads for the goal.
+// aimHealthy returns a Healthy target's desired size: its goal.
 func (d *decider) aimHealthy(t *target) (int64, why) {
 	switch {
 	case t.goal > t.share:
@@ -20,7 +20,7 @@ func (d *decider) aimHealthy(t *target) (int64, why) {
 	return t.goal, why{v1alpha1.TargetShare, fmt.Sprintf("has its share of %d", t.share)}
 }
 
-// aimImpaired heads for the goal, and keeps the lost replicas beside it: they may yet work.
+// aimImpaired returns an Impaired target's desired size: its goal plus the lost replicas, which may yet work.
 func (d *decider) aimImpaired(t *target) (int64, why) {
 	size := max(min(t.goalIfHealthy, t.trusted+t.lost), t.withLeaving(t.goal+t.dead()))
 	if failing := t.Blocked + t.Leaving; failing > 0 {
@@ -29,7 +29,8 @@ func (d *decider) aimImpaired(t *target) (int64, why) {
 	return size, why{v1alpha1.TargetRecovering, fmt.Sprintf("has recovered and gets %s again; the stand-ins are removed once its pods have stayed Ready", Count(size, "replica"))}
 }
 
-// aimFailed heads for the replicas that work, and the probes unless there is a reason to pause them.
+// aimFailed returns a Failed target's desired size: its working replicas plus the probes. Pause, if
+// set, is why it may have no probe now.
 func (d *decider) aimFailed(t *target, pause string) (int64, why) {
 	ready := t.Working + t.Leaving
 	because := why{t.cause, fmt.Sprintf("has failed because %s; %d of %d pods are working", t.describeCause(), ready, max(ready, t.share, t.goalIfHealthy))}
@@ -42,7 +43,8 @@ func (d *decider) aimFailed(t *target, pause string) (int64, why) {
 		probes = 0
 		because.message += "; its probe pod is paused, because " + pause
 	case t.goal == 0 && t.census.leaving > 0, t.Replicas == 0 && t.needsProbe() && !d.mayRetry(t):
-		// A leaving pod is no probe, so all of them go first. So does a probe that lands beside them.
+		// A leaving pod cannot serve as the probe, so scale to 0 first. That also removes a probe that
+		// was scheduled on a node that is going away.
 		probes = 0
 	case t.returning() > 0 && Backoff(failures, freeFailures, failureBackoff) > 0:
 		because.message += fmt.Sprintf("; after %d failures in a row, it waits longer to get its share back", failures.Count)
@@ -55,8 +57,8 @@ func (d *decider) aimFailed(t *target, pause string) (int64, why) {
 	return max(t.Min, min(size, t.withLeaving(t.goalIfHealthy))), because
 }
 
-// withLeaving adds the leaving pods to a size. A workload cannot tell them from those that stay,
-// so they can only go when all go.
+// withLeaving adds the leaving pods to a size. A scale-down cannot choose which pods go, so leaving
+// pods can be removed only by scaling to 0.
 func (t *target) withLeaving(size int64) int64 {
 	if t.goal > 0 || t.census.silent {
 		size += t.Leaving

@@ -16,7 +16,7 @@ func Bounds(stated *v1alpha1.Strategy, replicas int64) (maxSurge, maxUnavailable
 	maxSurge = v1alpha1.Amount(strategy.MaxSurge, replicas, replicas, true)
 	maxUnavailable = v1alpha1.Amount(strategy.MaxUnavailable, 0, replicas, false)
 	if maxSurge == 0 && maxUnavailable == 0 {
-		// As in a Deployment, where percentages round to no way of moving.
+		// Both percentages rounded to 0, which would allow no move. A Deployment does the same.
 		maxUnavailable = 1
 	}
 	return maxSurge, maxUnavailable
@@ -29,9 +29,9 @@ func (d *decider) strategy() (maxHolding, maxUnavailable int64) {
 	return max(d.Replicas+maxSurge, d.total), maxUnavailable
 }
 
-// shareSurge makes the sizes fit under maxSurge together. Replicas that are counted on come first,
-// and those that are only tried get the rest. But a target could never be seen to recover without
-// one try, so that may cost a stand-in, as far as maxUnavailable allows.
+// shareSurge makes the sizes fit under maxSurge together. Committed replicas come first. What is left
+// goes to "tries": probes, and other replicas that may not work. A target needs one try to show that
+// it has recovered, so that one may take a stand-in's room, as far as maxUnavailable allows.
 //
 // With 4 replicas that all crash and a maxSurge of 1, 3 of them go to make room for 4 stand-ins.
 func (d *decider) shareSurge() {
@@ -45,7 +45,7 @@ func (d *decider) shareSurge() {
 		granted := t.committed() + 1
 		switch {
 		case t.Replicas >= granted && probing(t) && !t.applicationFailed():
-			// Pods that find no node hold none.
+			// Unschedulable pods use no node, so they do not count against maxSurge.
 			granted = t.Replicas
 		case firstTries < room+maxUnavailable:
 			firstTries++
@@ -67,8 +67,8 @@ func (d *decider) shareSurge() {
 	}
 }
 
-// surgePriority ranks a target's claim to try more replicas. A probe that is there keeps its place, so
-// that scarce room does not pass to and fro.
+// surgePriority orders the targets that compete for room under maxSurge. An existing probe comes before
+// a new one, so that scarce room does not pass back and forth.
 func (t *target) surgePriority() int {
 	switch {
 	case !probing(t):
@@ -81,12 +81,13 @@ func (t *target) surgePriority() int {
 	return 0
 }
 
-// committed counts the replicas that are not merely tried.
+// committed counts the replicas that the service needs from a target: its goal and its leaving pods,
+// or its minimum.
 func (t *target) committed() int64 {
 	return min(t.size, max(t.Min, t.goal+t.Leaving))
 }
 
-// bounded lets targets grow only into the room that the pods of this moment leave under maxSurge.
+// bounded limits growth to the room under maxSurge that is free now, counting pods that are still to be removed.
 func (d *decider) bounded() {
 	maxHolding, _ := d.strategy()
 	// Growth up to the total is neither a stand-in nor a move, so a rollout's surge does not hold it up.
@@ -108,7 +109,7 @@ func (t *target) limitToSurge(size int64) {
 	}
 }
 
-// holding counts the pods that hold a node, and the replicas that may come to.
+// holding counts the pods that hold a node, and the replicas that may get one.
 func (t *target) holding() int64 { return max(t.Replicas, t.LivePods) - t.nodeless() }
 
 func (t *target) nodeless() int64 {
@@ -126,7 +127,7 @@ func (t *target) lingering() int64 {
 	return 0
 }
 
-// noDip lets a target shrink only as far as keeps enough pods available, or costs no Ready pod.
+// noDip limits each shrink, so that it either leaves enough pods available or removes no Ready pod.
 func (d *decider) noDip() {
 	_, maxUnavailable := d.strategy()
 	available := d.sum(func(t *target) int64 { return t.staying(t.Replicas) })
@@ -139,7 +140,7 @@ func (d *decider) noDip() {
 		needed := d.Replicas - maxUnavailable - available
 		safe := t.survivors.LeastSafeSize(needed)
 		if carried {
-			// While it carries the service, a pod that restarts must not cost it the replica.
+			// The service still depends on these replicas, so keep one even while its pod restarts.
 			safe = max(safe, needed)
 		}
 		if safe = min(safe, t.Replicas, t.Max); safe > t.size {

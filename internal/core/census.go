@@ -8,7 +8,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// census counts a target's pods by what each shows by itself.
+// census counts a target's pods, each by its own phase, age and node.
 type census struct {
 	// Every live pod is in one of these five. Starting pods have never been Ready and unready ones
 	// have, and both are within their timeouts.
@@ -35,13 +35,13 @@ type census struct {
 	// lastStart and lastReady are when a new pod last started on a node, and last turned Ready.
 	lastStart, lastReady time.Time
 
-	// cause is the most telling reason why a pod is blocked. Full is set if one is for lack of room,
+	// cause is the most specific reason why a pod is blocked. Full is set if one is for lack of room,
 	// and timedOut if one is because time has passed.
 	cause          v1alpha1.TargetReason
 	full, timedOut bool
 }
 
-// podCauses are the ways in which pods fail, from the vaguest to the most telling.
+// podCauses are the ways in which pods fail, from the least specific to the most.
 var podCauses = []v1alpha1.TargetReason{
 	v1alpha1.TargetPodsMissing, v1alpha1.TargetStartupTimeout, v1alpha1.TargetPodsUnready, v1alpha1.TargetUnschedulable,
 	v1alpha1.TargetNodeLeaving, v1alpha1.TargetNodeDown, v1alpha1.TargetExhausted,
@@ -85,8 +85,8 @@ func (d *decider) takeCensus(t *target) {
 // leavingFrom returns the least state of a node at which a target's Ready pods need stand-ins.
 //
 // A drain alone is not enough: consolidation drains nodes too, and would only remove the nodes
-// that stand-ins ask for. But once the scheduler refuses a pod that is no part of a scale-up, those
-// that are still to be evicted have nowhere to go. That is how a spot reclaim shows.
+// that stand-ins ask for. But once a pod is unschedulable outside a scale-up, the pods that are still
+// to be evicted have nowhere to go. That is what a spot reclaim looks like.
 func (d *decider) leavingFrom(t *target) facts.NodeState {
 	switch {
 	case d.Fallback == nil:

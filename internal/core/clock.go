@@ -71,7 +71,7 @@ func Backoff(streak *v1alpha1.Streak, free int32, base time.Duration) time.Durat
 	return min(maxBackoff, base<<min(streak.Count-free-1, enoughDoublings))
 }
 
-// Recall makes a stored history fit to go on from. A time in the future, from a leader whose clock
+// Recall repairs a history that was read from status. A time in the future, from a leader whose clock
 // was ahead, would stop its timer, and so becomes now.
 func Recall(history *v1alpha1.TargetHistory, now time.Time) {
 	past := func(t *metav1.Time) {

@@ -3,10 +3,22 @@
 //
 // A decision has four steps, each in the file of its name:
 //
-//	observe  pods and nodes, to counts
-//	judge    counts and the last state, to the next state
-//	place    the policy and what each target is trusted with, to goals
-//	step     goals and counts, to the sizes that are safe now
+//	observe  counts each target's pods as working, leaving, starting or blocked
+//	judge    moves each target between Healthy, Impaired and Failed
+//	place    divides the replicas, giving a faulty target no more than it can run
+//	step     limits each change of size to what is safe now
+//
+// docs/concepts.md defines target, share, stand-in, blocked and leaving. A probe is a pod kept in a
+// Failed target to show when it works again, never a readiness probe. A target has five sizes:
+//
+//	share    what the policy gives it while all targets work
+//	trusted  the most replicas that a faulty target is expected to run successfully
+//	goal     the working replicas that it should supply now, stand-ins for others included
+//	desired  the goal, plus the probes and the blocked or leaving replicas that it keeps
+//	size     how far towards desired it may be scaled in this decision
+//
+// For example, 6 replicas over three zones are shares of 2, 2 and 2. With the first zone full, it is
+// trusted with 0, the goals are 0, 3 and 3, and its probe makes the desired sizes 1, 3 and 3.
 //
 // docs/architecture.md lists every rule by its name here.
 package core
@@ -27,8 +39,8 @@ type Input struct {
 	// Fallback is nil if no target is to stand in for another.
 	Fallback *v1alpha1.Fallback
 	Strategy *v1alpha1.Strategy
-	// Place divides the replicas by the policy, and counts on no target for more than its cap.
-	// Nil caps ask for the shares.
+	// Place divides the replicas by the policy, and gives no target more than its cap.
+	// With nil caps it returns the shares.
 	Place   func(caps []int64) []int64
 	Targets []Target
 	Nodes   facts.Nodes
@@ -74,7 +86,7 @@ type Decision struct {
 type Outcome struct {
 	Counts
 	Phase Phase
-	// Trusted is how many working replicas the service counts on it for.
+	// Trusted is its goal: how many working replicas it should supply.
 	Trusted int64
 	// Size is what it is safe to scale it to now, and Why is a sentence about it without its subject.
 	Size int64
@@ -152,13 +164,14 @@ type target struct {
 	aim, hold     why
 }
 
-// why is what a rule says for itself.
+// why is the reason and message that a rule gives for status.
 type why struct {
 	reason  v1alpha1.TargetReason
 	message string
 }
 
-// doubts reports whether the decision rests on time having passed without news of the target's pods.
+// doubts reports whether the decision depends on a timeout that passed with no event for the target's
+// pods. A stalled watch would look the same, so the caller must read the pods and decide again.
 func (d *decider) doubts(t *target) bool {
 	if t.Source != facts.Cached || t.NoSelector {
 		return false

@@ -23,7 +23,7 @@ const (
 	Healthy Phase = iota
 	// Impaired targets get that too, but some of their replicas are lost, and each of those has a stand-in.
 	Impaired
-	// Failed targets are trusted only with the replicas that work, and keep a probe beside them.
+	// Failed targets get only the replicas that work, plus a probe.
 	Failed
 )
 
@@ -32,7 +32,7 @@ type state struct {
 	phase Phase
 	cause v1alpha1.TargetReason
 	since time.Time
-	// trusted is the most working replicas that a target which is not Healthy is counted on for.
+	// trusted caps the goal of a target that is not Healthy.
 	// It falls at once, and rises only with pods that have stayed Ready.
 	trusted int64
 	// lost is how many replicas of an Impaired target have stand-ins. It rises at once, and falls
@@ -46,7 +46,7 @@ const (
 	failureBackoff = 10 * time.Second
 )
 
-// failures are the ways into Failed. Each returns its cause, or "" if it does not apply.
+// failures are the rules that make a target Failed. Each returns its cause, or "" if it does not apply.
 var failures = []func(*decider, *target) v1alpha1.TargetReason{
 	(*decider).outOfReach,
 	(*decider).closed,
@@ -79,7 +79,7 @@ func (d *decider) judge() {
 	}
 }
 
-// outOfReach applies to a workload that has been missing, or could not be scaled, for a moment.
+// outOfReach applies to a workload that has been missing, or could not be scaled, for outOfReachTimeout.
 func (d *decider) outOfReach(t *target) v1alpha1.TargetReason {
 	h := &t.history
 	if t.Problem == "" {
@@ -149,9 +149,9 @@ func (d *decider) fail(t *target, cause v1alpha1.TargetReason) {
 	}
 }
 
-// stayFailedOrReturn lets a Failed target return once it has one more stable pod than it is trusted
-// with, which is its probe. A workload that was only out of reach needs no probe, and nor does one
-// that mostly works: its probe may be the one bad pod.
+// stayFailedOrReturn moves a Failed target to Impaired once its probe has stayed Ready, that is, once
+// it has more stable pods than trusted. A workload that only could not be scaled needs no probe. Nor
+// does one whose pods mostly work, since its probe may be the one bad pod.
 func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	t.trusted = min(t.trusted, t.Working+t.Starting)
 	if failure != "" {
@@ -167,7 +167,7 @@ func (d *decider) stayFailedOrReturn(t *target, failure v1alpha1.TargetReason) {
 	stable := min(t.Working, t.census.stable)
 	mostlyWorks := t.applicationFailed() && t.census.blocked > 0 && 2*stable > max(t.share, t.Replicas)
 	if (stable > t.trusted || !t.needsProbe() || mostlyWorks) && failure == "" && t.Problem == "" {
-		// Place brings lost down to what it has yet to prove.
+		// recount lowers lost to the replicas that are not stable yet.
 		t.phase, t.lost = Impaired, math.MaxInt32
 	}
 	t.trusted = max(t.trusted, stable)
@@ -190,7 +190,7 @@ func (t *target) recount(replicas int64) {
 	replicas = max(replicas, t.Replicas)
 	wary := t.lost > t.trusted || t.Previous.BlockedReplicas > 1 && t.cause == v1alpha1.TargetStartupTimeout
 	if unproven := replicas - t.census.stable; wary && t.Source != facts.Unconfirmed {
-		// While most of it is lost, or several pods have failed to start, new replicas have to prove themselves too.
+		// While most of it is lost, or several pods have failed to start, new replicas count as lost until they are stable.
 		t.lost = unproven
 	} else {
 		t.lost = min(t.lost, unproven)

@@ -9,8 +9,8 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// Counts sorts a target's replicas. Each replica is matched with the best pod that is left, so the
-// surge of a rollout counts for nothing.
+// Counts classifies a target's replicas. Each replica is matched with the best remaining pod, so the
+// surge pods of a rollout are not counted.
 type Counts struct {
 	// These four add up to the replicas. Working and Leaving ones have a Ready pod, the latter on a
 	// node that is going. The others have none, and are Starting until they are Blocked.
@@ -20,12 +20,12 @@ type Counts struct {
 }
 
 func (d *decider) observe() {
-	// In a scale-up it is usual for pods to wait for a node, so that shows nothing.
+	// In a scale-up it is usual for pods to wait for a node, so that is no sign of a failure.
 	scaledUp := d.any(func(t *target) bool { return t.Previous.Name != "" && t.share > int64(t.Previous.ShareReplicas) })
 	for _, t := range d.targets {
 		t.history.Growing = d.Fallback != nil && (scaledUp || t.history.Growing)
 		d.takeCensus(t)
-		// No pod that stays may go on the strength of one that is leaving.
+		// A leaving pod must not count as available when we decide whether a working pod can be removed.
 		unsure := facts.NodeSilent
 		if t.census.working > 0 {
 			unsure = d.leavingFrom(t)
@@ -65,8 +65,8 @@ func (t *target) block(n int64) {
 	}
 }
 
-// refusedUnderDeadline blocks a pod that the scheduler refuses without waiting for its timeout, one
-// for each pod whose node is going or down. There is no time to wait for a new node.
+// refusedUnderDeadline blocks unschedulable pods before their timeout: one for each pod whose node is
+// going away or down. There is no time to wait for a new node.
 func (c *census) refusedUnderDeadline(leavingElsewhere int64) {
 	n := min(c.refused, c.displaced+leavingElsewhere)
 	if n == 0 {
@@ -103,8 +103,8 @@ func (d *decider) replicasTimedOut(t *target) {
 		h.Starting, h.Scheduling = nil, nil
 		return
 	}
-	// The timers count blocked replicas too. A pod that times out by itself then uses up its own
-	// place in the count, and leaves none to a younger pod.
+	// The timers count blocked replicas too. Otherwise a younger pod would inherit the waiting time
+	// of one that has already timed out by itself.
 	var stalled, refused int64
 	h.Starting, stalled = d.wait(h.Starting, t.Blocked+waiting, c.lastReady, d.timeouts.startup)
 	if unscheduled := waiting - c.scheduled; unscheduled <= 0 {
@@ -128,8 +128,8 @@ func (d *decider) replicasTimedOut(t *target) {
 	}
 }
 
-// wait carries a timer on. When it runs out, it starts again, and returns how many replicas have
-// waited all the time. Progress also starts it again, so a long rollout or an ordered start is no fault.
+// wait advances a timer. When that expires, wait restarts it, and returns how many replicas have
+// waited the whole time. Progress also restarts it, so a long rollout or an ordered start is no fault.
 func (d *decider) wait(timer *v1alpha1.Wait, replicas int64, progress time.Time, timeout time.Duration) (*v1alpha1.Wait, int64) {
 	restarted := &v1alpha1.Wait{Since: metav1.NewTime(d.Now), Replicas: int32(replicas)}
 	if timer == nil || progress.After(timer.Since.Time) {

@@ -6,8 +6,8 @@ import (
 	"github.com/balancermanager/balancer-manager/internal/core/place"
 )
 
-// place sets the goals. A stand-in is whatever the policy puts on one target because it may not
-// count on another.
+// place sets the goals. Stand-ins are not placed separately: the policy runs with the faulty targets
+// capped, and whatever a target then gets above its share is a stand-in.
 func (d *decider) place() {
 	for _, t := range d.targets {
 		t.goal, t.goalIfHealthy, t.goalIfAppWorked = t.share, t.share, t.share
@@ -15,7 +15,7 @@ func (d *decider) place() {
 	if !d.any(faulty) {
 		return
 	}
-	// An Impaired target still takes new replicas, so what it is trusted with follows from those.
+	// An Impaired target still takes new replicas, so first find how many, and derive its cap from that.
 	for i, replicas := range d.cover(func(t *target) bool { return t.phase == Failed }) {
 		if t := d.targets[i]; t.phase == Impaired {
 			t.recount(replicas)
@@ -39,7 +39,7 @@ func (d *decider) place() {
 	}
 }
 
-// cover places the replicas, and counts on the capped targets only for what they are trusted with.
+// cover places the replicas, giving each capped target at most its trusted replicas.
 func (d *decider) cover(capped func(*target) bool) []int64 {
 	caps := slices.Repeat([]int64{place.Unlimited}, len(d.targets))
 	for i, t := range d.targets {
@@ -63,13 +63,13 @@ func (d *decider) standInAtHome(t *target) {
 	}
 }
 
-// unplaced counts the replicas that have no place. One that is on its way back has a place, though
-// nothing stands in for it meanwhile.
+// unplaced counts the replicas that have no place. One that is starting in a recovering target has
+// a place, even if nothing stands in for it meanwhile.
 func (d *decider) unplaced() int64 {
 	return max(0, d.Replicas-d.total) + max(0, d.uncovered-d.sum((*target).returning))
 }
 
-// returning counts the replicas that are not trusted yet, and show no sign of failing.
+// returning counts a faulty target's working and starting replicas beyond trusted.
 func (t *target) returning() int64 {
 	if t.phase == Healthy {
 		return 0

@@ -19,8 +19,8 @@ const (
 // yieldToBudget returns why a Failed target withdraws its probe for now, or "". A budget of
 // maxUnavailable: 1 counts a probe as its one pod that may be down, which stops every drain.
 //
-// All probes share one timetable, in which a turn is as long as a probe may take to fail. A new
-// drain starts it again with the pause, and so opens the budget at once.
+// All probes share one schedule: three turns paused, then one running. A turn is as long as a probe
+// may take to time out. A new drain restarts the schedule at the pause, which frees the budget at once.
 func (d *decider) yieldToBudget() func(*target) string {
 	if !d.Budgeted || !d.any(probing) {
 		d.DrainingSince = nil
@@ -57,11 +57,11 @@ func (d *decider) yieldToBudget() func(*target) string {
 	}
 }
 
-// yieldToQuota returns how many replicas are refused their pods. A quota counts pods that do not
+// yieldToQuota returns how many replicas cannot get their pods created. A quota counts pods that do not
 // work, so those of Failed targets go to make room, the probes too.
 //
-// The cause may be something else. So it ends one timeout after the refused target has failed. And
-// it waits for a drain under a budget, which would take each replica less as permission to evict again.
+// The cause may not be a quota, so this ends one timeout after the refused target has failed. It also
+// waits during a drain under a disruption budget, where each replica removed would allow another eviction.
 func (d *decider) yieldToQuota() int64 {
 	if !d.any(probing) || d.Budgeted && d.any(draining) {
 		return 0

@@ -10,7 +10,7 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// stateOf reads the state that status wrote. Lost is stored as what the working replicas lack of the desired ones.
+// stateOf reads the state that status wrote. Lost is stored as the desired minus the working replicas.
 func stateOf(status *v1alpha1.TargetStatus) state {
 	fault := status.History.Fault
 	if fault == nil {
@@ -46,7 +46,7 @@ func (t *target) status() v1alpha1.TargetStatus {
 		status.History.Fault = fault
 	}
 
-	// What someone can mend matters more than what is merely awaited.
+	// Report a problem that someone can fix before a wait that ends by itself.
 	because := t.aim
 	switch {
 	case t.Problem != "":

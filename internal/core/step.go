@@ -9,8 +9,8 @@ import (
 // slowStartFactor is how many replicas a target may have for each one that works.
 const slowStartFactor = 3
 
-// step sets where each target is heading, and then lets each rule in turn correct how far it goes
-// now. Every size is safe whichever of the others are carried out.
+// step sets each target's desired size, and then lets each rule in turn adjust the size to write now.
+// Each write is safe even if the writes to other targets fail.
 func (d *decider) step() {
 	shortage := d.shortage()
 	refused, paused := d.yieldToQuota(), d.yieldToBudget()
@@ -40,14 +40,14 @@ func (d *decider) step() {
 	d.noDip()
 }
 
-// shortage is how many more pods must be available, on nodes that stay, for the service to be whole.
+// shortage is how many more pods must be available, on nodes that stay, to reach the total.
 func (d *decider) shortage() int64 {
 	return max(0, d.total-d.sum(func(t *target) int64 { return t.staying(t.Replicas) }))
 }
 
-// keepUntilCovered keeps a Failed target's blocked replicas while the service is short: they may
-// yet be Ready sooner than their stand-ins. But where the application fails, stand-ins that have
-// never been Ready only multiply its pods.
+// keepUntilCovered keeps a Failed target's blocked replicas while too few pods are available: they may
+// become Ready before their stand-ins do. If the application itself may be broken, it drops the
+// stand-ins that were never Ready, which would only multiply the failing pods.
 func (t *target) keepUntilCovered(shortage int64) {
 	kept := min(t.Replicas, t.withLeaving(t.goalIfHealthy), t.withLeaving(max(t.trusted, t.Working))+shortage)
 	if t.applicationFailed() {
@@ -58,8 +58,8 @@ func (t *target) keepUntilCovered(shortage int64) {
 }
 
 // lastResort lets Failed targets grow to their shares while no other has room. The service then
-// asks for as many pods as a plain Deployment would. A target whose stand-ins wait for a node is
-// asked for further ones too, so that their nodes start now.
+// asks for as many pods as a plain Deployment would. A target whose stand-ins are unschedulable also
+// gets the stand-ins that fit nowhere else, so that a node autoscaler starts all their nodes now.
 func (d *decider) lastResort() {
 	for _, t := range d.targets {
 		if t.phase == Failed && t.cause == v1alpha1.TargetUnschedulable && t.Replicas-t.Leaving > t.share && !t.frozen() {
@@ -76,8 +76,8 @@ func (d *decider) lastResort() {
 	}
 }
 
-// awaitReturn starts stand-ins only for what the service lacks, while replicas are on their way
-// back. Otherwise the first target to recover would stand in for the rest, only to shrink again.
+// awaitReturn limits new stand-ins to the replicas that are really missing, while targets are
+// recovering. Otherwise the first target to recover would stand in for the rest, only to shrink again.
 func (d *decider) awaitReturn() {
 	if d.sum((*target).returning) == 0 {
 		return
@@ -109,8 +109,8 @@ func (d *decider) slowStart() {
 	}
 }
 
-// frozen reports whether a target is not to be written. One that refuses writes is tried again:
-// nothing else shows that it accepts them.
+// frozen reports whether a target must not be scaled. A refused write is retried, since only a
+// retry can show that writes work again.
 func (t *target) frozen() bool { return t.Problem != "" && t.Problem != v1alpha1.TargetWriteRefused }
 
 // reachable is the size that a target will have if its write goes through.

@@ -11,7 +11,7 @@ import (
 const shrinkPatience = 2 * time.Second
 
 // Shrink remembers a shrink until the pods are seen to go. Without it, a workload that shrank
-// and grew again would be relied on for pods that live on only in a stale cache.
+// and grew again would be credited with pods that exist only in a stale cache.
 type Shrink struct {
 	// pods were there before the shrink. No more than remaining of them will stay, and no more
 	// than survivors of them are sure to be Ready.
