@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    controller-gen.kubebuilder.io/version: v0.22.0
+    controller-gen.kubebuilder.io/version: v0.23.0
   name: evacuations.balancer.x-k8s.io
 spec:
   group: balancer.x-k8s.io
@@ -65,7 +65,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec says which nodes to leave, and for how long.
+            description: spec says which nodes to evacuate, and for how long.
             properties:
               expireAfter:
                 description: |-
@@ -79,7 +79,7 @@ spec:
                   rule: self.matches('^([0-9]+([.][0-9]+)?(h|m|s|ms))+$') && duration(self)
                     >= duration('1s')
               nodeSelector:
-                description: nodeSelector matches the labels of the nodes to leave.
+                description: nodeSelector matches the labels of the nodes to evacuate.
                   It must not be empty.
                 properties:
                   matchExpressions:
@@ -213,7 +213,7 @@ spec:
                 type: integer
               observedGeneration:
                 description: observedGeneration is the generation that this status
-                  is about.
+                  describes.
                 format: int64
                 type: integer
               pods:
@@ -236,7 +236,7 @@ spec:
                         that has neither.
                       type: string
                     message:
-                      description: message says why they are not covered.
+                      description: message says why those pods have no stand-ins.
                       maxLength: 512
                       type: string
                     name:

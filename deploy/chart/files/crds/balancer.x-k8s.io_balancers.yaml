@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    controller-gen.kubebuilder.io/version: v0.22.0
+    controller-gen.kubebuilder.io/version: v0.23.0
   name: balancers.balancer.x-k8s.io
 spec:
   group: balancer.x-k8s.io
@@ -72,29 +72,30 @@ spec:
                 description: policy divides the replicas among the targets.
                 properties:
                   fallback:
-                    description: fallback makes other targets stand in for replicas
-                      that do not work. Without it, none do.
+                    description: |-
+                      fallback runs a stand-in in another target for each replica that does not work. Without it,
+                      there are no stand-ins.
                     properties:
                       maxProbes:
                         anyOf:
                         - type: integer
                         - type: string
                         description: |-
-                          maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
-                          They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
-                          is of the blocked replicas, and rounds up. The default is 1.
+                          maxProbes is how many probe pods a failed target keeps once its stand-ins are Ready. These are
+                          ordinary pods, unrelated to readiness probes. They ask the node autoscaler for capacity, and show
+                          when the target has recovered. A percentage is of the blocked replicas, and rounds up. The default is 1.
                         maxLength: 11
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: 'must be a number from 1 to 2147483647, or a percentage
-                            from 1% to 100%: without a probe, a target could never
+                            from 1% to 100%: without a probe pod, a target could never
                             show that it has recovered'
                           rule: 'type(self) == int ? self >= 1 && self <= 2147483647
                             : self.matches(''^(100|[1-9][0-9]?)%$'')'
                       onDrain:
                         description: |-
                           onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
-                          start only when the scheduler refuses a pod of the same target.
+                          start only when a pod of the same target is unschedulable.
                         type: boolean
                       stabilizationSeconds:
                         description: |-
@@ -115,15 +116,15 @@ spec:
                         type: integer
                       unreadyTimeoutSeconds:
                         description: |-
-                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
-                          up until it has stayed Ready for 30 seconds. The default is 30.
+                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. If it flaps,
+                          that time adds up until it has stayed Ready for 30 seconds. The default is 30.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       unschedulableTimeoutSeconds:
-                        description: unschedulableTimeoutSeconds is how long the scheduler
-                          may refuse a pod. The default is 120.
+                        description: unschedulableTimeoutSeconds is how long a pod
+                          may be unschedulable. The default is 120.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
@@ -235,7 +236,7 @@ spec:
               replicas:
                 description: |-
                   replicas is the number of pods to run over all targets. Without it, the Balancer adopts the
-                  targets' present total and writes it here.
+                  targets' current total and writes it here.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -292,15 +293,15 @@ spec:
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
                     && size(self.matchExpressions) > 0)
               strategy:
-                description: strategy bounds the pods while replicas move between
-                  targets.
+                description: strategy limits the surplus and the unavailable pods
+                  while replicas move between targets.
                 properties:
                   maxSurge:
                     anyOf:
                     - type: integer
                     - type: string
                     description: |-
-                      maxSurge is how many pods above spec.replicas may hold a node, as stand-ins or during a
+                      maxSurge is how many pods above the replicas may be on working nodes, as stand-ins or during a
                       move. A percentage rounds up. The default is 100%.
                     maxLength: 11
                     x-kubernetes-int-or-string: true
@@ -314,7 +315,7 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      maxUnavailable is how far below spec.replicas a move may take the Ready pods. A percentage
+                      maxUnavailable is how far below the replicas a move may take the available pods. A percentage
                       rounds down. The default is 0.
                     maxLength: 11
                     x-kubernetes-int-or-string: true
@@ -331,8 +332,8 @@ spec:
                     ''0%'']) || (has(self.maxUnavailable) && !(string(self.maxUnavailable)
                     in [''0'', ''0%'']))'
               suspend:
-                description: suspend stops all writes to the targets. Status goes
-                  on showing what would be done.
+                description: suspend stops all writes to the targets. Status still
+                  shows what would be done.
                 type: boolean
               targets:
                 description: targets are the workloads that share the replicas.
@@ -497,18 +498,18 @@ spec:
                 format: int32
                 type: integer
               drainingSince:
-                description: drainingSince is when a drain began to need the disruption
-                  budget that probes use up.
+                description: drainingSince is when probe pods were paused to free
+                  a disruption budget for a drain.
                 format: date-time
                 type: string
               halted:
                 description: |-
                   halted is set while no target is scaled because the spec cannot be acted on. The counts are
-                  then those of before. The condition Balancing says why.
+                  then out of date. The condition Balancing says why.
                 type: boolean
               observedGeneration:
                 description: observedGeneration is the generation of the spec that
-                  this status answers.
+                  this status describes.
                 format: int64
                 type: integer
               readyReplicas:
@@ -517,7 +518,7 @@ spec:
                 type: integer
               replicas:
                 description: replicas is the number of pods, counting a pod and its
-                  stand-in or successor as one.
+                  stand-in or replacement as one.
                 format: int32
                 type: integer
               selector:
@@ -536,22 +537,22 @@ spec:
                       format: int32
                       type: integer
                     desiredReplicas:
-                      description: desiredReplicas is what the workload is on its
-                        way to, stand-ins and probes included.
+                      description: desiredReplicas is the size that the workload is
+                        moving to, stand-ins and probe pods included.
                       format: int32
                       type: integer
                     history:
                       description: history holds the controller's timers, so that
-                        a new leader goes on where the old one stopped.
+                        a new leader continues them.
                       properties:
                         carrying:
                           description: carrying is set while the target keeps replicas
-                            because their successors are not available.
+                            because their replacements are not available.
                           type: boolean
                         edits:
                           description: |-
                             edits counts recent changes that others made to the workload's replicas. They set the
-                            backoff before the next repair.
+                            backoff before the next one is reverted.
                           properties:
                             count:
                               description: count is the number of events.
@@ -567,7 +568,7 @@ spec:
                           type: object
                         failures:
                           description: failures counts the target's recent failures.
-                            They set the backoff before its next chance.
+                            They delay the return of its share.
                           properties:
                             count:
                               description: count is the number of events.
@@ -598,8 +599,8 @@ spec:
                               format: date-time
                               type: string
                             workingReplicas:
-                              description: workingReplicas is how many replicas the
-                                target is trusted with.
+                              description: workingReplicas is how many of the target's
+                                replicas work, and need no stand-in.
                               format: int32
                               type: integer
                           required:
@@ -612,8 +613,8 @@ spec:
                             new pods have started.
                           type: boolean
                         scheduling:
-                          description: scheduling times the replicas that have no
-                            pod on a node, across pods that are recreated.
+                          description: scheduling is the timer for replicas with no
+                            scheduled pod. Recreating a pod does not reset it.
                           properties:
                             replicas:
                               description: replicas is how many have waited all that
@@ -629,8 +630,8 @@ spec:
                           - since
                           type: object
                         starting:
-                          description: starting times the replicas that have no Ready
-                            pod, across pods that are recreated.
+                          description: starting is the timer for replicas with no
+                            Ready pod. Recreating a pod does not reset it.
                           properties:
                             replicas:
                               description: replicas is how many have waited all that
@@ -653,7 +654,7 @@ spec:
                       type: object
                     leavingReplicas:
                       description: leavingReplicas is the number of Ready pods on
-                        nodes that are going.
+                        nodes that are going away.
                       format: int32
                       type: integer
                     message:
@@ -682,7 +683,7 @@ spec:
                       type: integer
                     standInReplicas:
                       description: standInReplicas is how many of desiredReplicas
-                        make up for other targets.
+                        run in place of replicas of other targets.
                       format: int32
                       type: integer
                     startingReplicas:

@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    controller-gen.kubebuilder.io/version: v0.22.0
+    controller-gen.kubebuilder.io/version: v0.23.0
   name: spreadpolicies.balancer.x-k8s.io
 spec:
   group: balancer.x-k8s.io
@@ -65,7 +65,7 @@ spec:
               namespaceSelector:
                 description: |-
                   namespaceSelector selects namespaces by their labels. The empty selector, {}, selects all.
-                  kube-system is taken only if the selector names it, as a value of kubernetes.io/metadata.name.
+                  kube-system matches only if the selector names it, as a value of kubernetes.io/metadata.name.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -188,21 +188,21 @@ spec:
                             - type: integer
                             - type: string
                             description: |-
-                              maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
-                              They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
-                              is of the blocked replicas, and rounds up. The default is 1.
+                              maxProbes is how many probe pods a failed target keeps once its stand-ins are Ready. These are
+                              ordinary pods, unrelated to readiness probes. They ask the node autoscaler for capacity, and show
+                              when the target has recovered. A percentage is of the blocked replicas, and rounds up. The default is 1.
                             maxLength: 11
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: 'must be a number from 1 to 2147483647, or
-                                a percentage from 1% to 100%: without a probe, a target
-                                could never show that it has recovered'
+                                a percentage from 1% to 100%: without a probe pod,
+                                a target could never show that it has recovered'
                               rule: 'type(self) == int ? self >= 1 && self <= 2147483647
                                 : self.matches(''^(100|[1-9][0-9]?)%$'')'
                           onDrain:
                             description: |-
                               onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
-                              start only when the scheduler refuses a pod of the same target.
+                              start only when a pod of the same target is unschedulable.
                             type: boolean
                           stabilizationSeconds:
                             description: |-
@@ -216,22 +216,22 @@ spec:
                             default: 600
                             description: |-
                               startupTimeoutSeconds is how long a replica may take to get a pod that is Ready, the time to
-                              schedule it included. The default is 600.
+                              schedule it included. The default is 600. The Go client always sends it, so set it there.
                             format: int32
                             maximum: 2147483647
                             minimum: 0
                             type: integer
                           unreadyTimeoutSeconds:
                             description: |-
-                              unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
-                              up until it has stayed Ready for 30 seconds. The default is 30.
+                              unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. If it flaps,
+                              that time adds up until it has stayed Ready for 30 seconds. The default is 30.
                             format: int32
                             maximum: 2147483647
                             minimum: 0
                             type: integer
                           unschedulableTimeoutSeconds:
-                            description: unschedulableTimeoutSeconds is how long the
-                              scheduler may refuse a pod. The default is 120.
+                            description: unschedulableTimeoutSeconds is how long a
+                              pod may be unschedulable. The default is 120.
                             format: int32
                             maximum: 2147483647
                             minimum: 0
@@ -353,7 +353,7 @@ spec:
                         maxReplicas:
                           description: |-
                             maxReplicas is what the whole pool gets at most. When it is lowered, the pool shrinks as
-                            pods turn Ready elsewhere.
+                            pods become Ready elsewhere.
                           format: int32
                           maximum: 2147483647
                           minimum: 0
@@ -505,15 +505,15 @@ spec:
                         <= 63'
                   strategy:
                     description: |-
-                      strategy bounds the pods while replicas move between targets. Percentages are of the
-                      workload's replicas.
+                      strategy limits the extra and the unavailable pods while replicas move between targets.
+                      Percentages are of the workload's replicas.
                     properties:
                       maxSurge:
                         anyOf:
                         - type: integer
                         - type: string
                         description: |-
-                          maxSurge is how many pods above spec.replicas may hold a node, as stand-ins or during a
+                          maxSurge is how many pods above the replicas may be on working nodes, as stand-ins or during a
                           move. A percentage rounds up. The default is 100%.
                         maxLength: 11
                         x-kubernetes-int-or-string: true
@@ -527,7 +527,7 @@ spec:
                         - type: integer
                         - type: string
                         description: |-
-                          maxUnavailable is how far below spec.replicas a move may take the Ready pods. A percentage
+                          maxUnavailable is how far below the replicas a move may take the available pods. A percentage
                           rounds down. The default is 0.
                         maxLength: 11
                         x-kubernetes-int-or-string: true
@@ -719,7 +719,7 @@ spec:
                 type: integer
               observedGeneration:
                 description: |-
-                  observedGeneration is the generation of the spec that this status answers. It is -1 until
+                  observedGeneration is the generation of the spec that this status describes. It is -1 until
                   the controller has seen the policy, so that no tool takes a new one for healthy.
                 format: int64
                 type: integer

@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    controller-gen.kubebuilder.io/version: v0.22.0
+    controller-gen.kubebuilder.io/version: v0.23.0
   name: spreads.balancer.x-k8s.io
 spec:
   group: balancer.x-k8s.io
@@ -78,21 +78,21 @@ spec:
                         - type: integer
                         - type: string
                         description: |-
-                          maxProbes is how many blocked replicas a failed target keeps once their stand-ins are Ready.
-                          They ask the node autoscaler for capacity, and show when the target has recovered. A percentage
-                          is of the blocked replicas, and rounds up. The default is 1.
+                          maxProbes is how many probe pods a failed target keeps once its stand-ins are Ready. These are
+                          ordinary pods, unrelated to readiness probes. They ask the node autoscaler for capacity, and show
+                          when the target has recovered. A percentage is of the blocked replicas, and rounds up. The default is 1.
                         maxLength: 11
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: 'must be a number from 1 to 2147483647, or a percentage
-                            from 1% to 100%: without a probe, a target could never
+                            from 1% to 100%: without a probe pod, a target could never
                             show that it has recovered'
                           rule: 'type(self) == int ? self >= 1 && self <= 2147483647
                             : self.matches(''^(100|[1-9][0-9]?)%$'')'
                       onDrain:
                         description: |-
                           onDrain starts stand-ins for pods on nodes that are cordoned or being drained. Without it, they
-                          start only when the scheduler refuses a pod of the same target.
+                          start only when a pod of the same target is unschedulable.
                         type: boolean
                       stabilizationSeconds:
                         description: |-
@@ -113,15 +113,15 @@ spec:
                         type: integer
                       unreadyTimeoutSeconds:
                         description: |-
-                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. Its spells add
-                          up until it has stayed Ready for 30 seconds. The default is 30.
+                          unreadyTimeoutSeconds is how long a pod that was Ready may be not Ready. If it flaps,
+                          that time adds up until it has stayed Ready for 30 seconds. The default is 30.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
                         type: integer
                       unschedulableTimeoutSeconds:
-                        description: unschedulableTimeoutSeconds is how long the scheduler
-                          may refuse a pod. The default is 120.
+                        description: unschedulableTimeoutSeconds is how long a pod
+                          may be unschedulable. The default is 120.
                         format: int32
                         maximum: 2147483647
                         minimum: 0
@@ -242,7 +242,7 @@ spec:
                     maxReplicas:
                       description: |-
                         maxReplicas is what the whole pool gets at most. When it is lowered, the pool shrinks as
-                        pods turn Ready elsewhere.
+                        pods become Ready elsewhere.
                       format: int32
                       maximum: 2147483647
                       minimum: 0
@@ -416,15 +416,15 @@ spec:
                   rule: oldSelf.hasValue() && self == oldSelf.value()
               strategy:
                 description: |-
-                  strategy bounds the pods while replicas move between targets. Percentages are of the
-                  workload's replicas.
+                  strategy limits the extra and the unavailable pods while replicas move between targets.
+                  Percentages are of the workload's replicas.
                 properties:
                   maxSurge:
                     anyOf:
                     - type: integer
                     - type: string
                     description: |-
-                      maxSurge is how many pods above spec.replicas may hold a node, as stand-ins or during a
+                      maxSurge is how many pods above the replicas may be on working nodes, as stand-ins or during a
                       move. A percentage rounds up. The default is 100%.
                     maxLength: 11
                     x-kubernetes-int-or-string: true
@@ -438,7 +438,7 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      maxUnavailable is how far below spec.replicas a move may take the Ready pods. A percentage
+                      maxUnavailable is how far below the replicas a move may take the available pods. A percentage
                       rounds down. The default is 0.
                     maxLength: 11
                     x-kubernetes-int-or-string: true
@@ -585,7 +585,7 @@ spec:
               extraReplicas:
                 description: |-
                   extraReplicas is the number of pods that the Spread has started beside the workload's own:
-                  successors that have yet to be handed over, and probes.
+                  replacements that the ReplicaSet has yet to adopt, and probe pods.
                 format: int32
                 type: integer
               misplacedReplicas:
@@ -595,13 +595,13 @@ spec:
                 type: integer
               observedGeneration:
                 description: |-
-                  observedGeneration is the generation of the spec that this status answers. It is -1 until
+                  observedGeneration is the generation of the spec that this status describes. It is -1 until
                   the controller has seen the Spread, so that no tool takes a new one for healthy.
                 format: int64
                 type: integer
               observedWorkloadGeneration:
                 description: observedWorkloadGeneration is the generation of the Deployment
-                  that this status answers.
+                  that this status describes.
                 format: int64
                 type: integer
               readyReplicas:
@@ -627,22 +627,22 @@ spec:
                       format: int32
                       type: integer
                     desiredReplicas:
-                      description: desiredReplicas is what the workload is on its
-                        way to, stand-ins and probes included.
+                      description: desiredReplicas is the size that the workload is
+                        moving to, stand-ins and probe pods included.
                       format: int32
                       type: integer
                     history:
                       description: history holds the controller's timers, so that
-                        a new leader goes on where the old one stopped.
+                        a new leader continues them.
                       properties:
                         carrying:
                           description: carrying is set while the target keeps replicas
-                            because their successors are not available.
+                            because their replacements are not available.
                           type: boolean
                         edits:
                           description: |-
                             edits counts recent changes that others made to the workload's replicas. They set the
-                            backoff before the next repair.
+                            backoff before the next one is reverted.
                           properties:
                             count:
                               description: count is the number of events.
@@ -658,7 +658,7 @@ spec:
                           type: object
                         failures:
                           description: failures counts the target's recent failures.
-                            They set the backoff before its next chance.
+                            They delay the return of its share.
                           properties:
                             count:
                               description: count is the number of events.
@@ -689,8 +689,8 @@ spec:
                               format: date-time
                               type: string
                             workingReplicas:
-                              description: workingReplicas is how many replicas the
-                                target is trusted with.
+                              description: workingReplicas is how many of the target's
+                                replicas work, and need no stand-in.
                               format: int32
                               type: integer
                           required:
@@ -703,8 +703,8 @@ spec:
                             new pods have started.
                           type: boolean
                         scheduling:
-                          description: scheduling times the replicas that have no
-                            pod on a node, across pods that are recreated.
+                          description: scheduling is the timer for replicas with no
+                            scheduled pod. Recreating a pod does not reset it.
                           properties:
                             replicas:
                               description: replicas is how many have waited all that
@@ -720,8 +720,8 @@ spec:
                           - since
                           type: object
                         starting:
-                          description: starting times the replicas that have no Ready
-                            pod, across pods that are recreated.
+                          description: starting is the timer for replicas with no
+                            Ready pod. Recreating a pod does not reset it.
                           properties:
                             replicas:
                               description: replicas is how many have waited all that
@@ -744,7 +744,7 @@ spec:
                       type: object
                     leavingReplicas:
                       description: leavingReplicas is the number of Ready pods on
-                        nodes that are going.
+                        nodes that are going away.
                       format: int32
                       type: integer
                     message:
@@ -776,7 +776,7 @@ spec:
                       type: integer
                     standInReplicas:
                       description: standInReplicas is how many of desiredReplicas
-                        make up for other targets.
+                        run in place of replicas of other targets.
                       format: int32
                       type: integer
                     startingReplicas:
