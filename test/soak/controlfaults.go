@@ -21,7 +21,7 @@ const (
 	returnLimit   = 5 * time.Second
 )
 
-// controlFault is a fault of the manager's processes, or of the API as they see it.
+// controlFault is a fault of the manager's processes, of its webhook, or of the API as they see it.
 type controlFault struct {
 	// strike returns the moment from which a manager has limit to act. A limit of 0 is none.
 	strike func(ctx context.Context, s *soak) (time.Time, error)
@@ -36,6 +36,9 @@ var controlFaults = map[string]controlFault{
 	"apiserver-restart": {restart(func(c *harness.Cluster) *harness.Process { return c.APIServer }), returnLimit},
 	"etcd-restart":      {restart(func(c *harness.Cluster) *harness.Process { return c.Etcd }), returnLimit},
 	"unreachable":       {cutOff, returnLimit},
+
+	"webhook-deleted":  {strike: deleteWebhook},
+	"webhook-bypassed": {strike: bypassWebhook},
 
 	"429s":            {strike: failSome(isAny, faults.Throttle)},
 	"500s":            {strike: failSome(isAny, faults.InternalError)},

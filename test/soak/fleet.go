@@ -34,7 +34,8 @@ type fleet struct {
 var targetNames = [zonesPerService]string{"a", "b", "c"}
 
 func namespaceOf(service int) string { return fmt.Sprintf("service-%03d", service) }
-func isSpread(service int) bool      { return service%4 == 3 }
+func isSpread(service int) bool      { return service%2 == 1 }
+func isUnderPolicy(service int) bool { return service%4 == 1 }
 
 // hasStatefulSet says that the first target is one.
 func hasStatefulSet(service int) bool { return service%8 == 2 }
@@ -46,19 +47,24 @@ func newFleet(ctx context.Context, cluster *harness.Cluster, o *options, random 
 			return nil, err
 		}
 	}
-	return f, nil
+	return f, f.createPolicies(ctx, random)
 }
 
 func (f *fleet) objects(service int, random *rand.Rand) (objects []any) {
-	zones := f.drawZones(random)
 	if isSpread(service) {
-		spread := fixture.Spread(serviceName, fixture.ZonalPool("zone", zones...))
-		spread.Spec.Policy = &v1alpha1.PoolPolicy{Fallback: fallback()}
-		return []any{deployment(serviceName, random).Replicas(drawReplicas(random)).Deployment, spread}
+		workload := deployment(serviceName, random).Replicas(drawReplicas(random)).Deployment
+		if isUnderPolicy(service) {
+			workload.Labels = drawPolicyLabel(random)
+			return []any{workload}
+		}
+		spread, template := fixture.Spread(serviceName), f.drawTemplate(random)
+		spread.Spec = template.SpecFor(spread.Spec.WorkloadRef)
+		return []any{workload, spread}
 	}
 
+	zones := f.drawZones(random)
 	balancer := fixture.Balancer(serviceName, targetNames[:]...).Replicas(drawReplicas(random))
-	if service%10 != 9 {
+	if service%10 != 4 {
 		balancer.Fallback(*fallback())
 	}
 	drawPolicy(balancer, random)
@@ -95,6 +101,22 @@ func (f *fleet) drawZones(random *rand.Rand) (zones []v1alpha1.LabelValue) {
 		zones = append(zones, v1alpha1.LabelValue(zoneName(index)))
 	}
 	return zones
+}
+
+func (f *fleet) drawTemplate(random *rand.Rand) v1alpha1.SpreadTemplate {
+	return v1alpha1.SpreadTemplate{
+		Pools:  []v1alpha1.Pool{fixture.ZonalPool("zone", f.drawZones(random)...)},
+		Policy: &v1alpha1.PoolPolicy{Fallback: fallback()},
+	}
+}
+
+// editLayout changes the zones or the strategy of a Spread, or of a policy's template.
+func (f *fleet) editLayout(pools []v1alpha1.Pool, strategy **v1alpha1.Strategy, random *rand.Rand) {
+	if random.IntN(4) == 0 {
+		*strategy = drawStrategy(random)
+	} else {
+		pools[0].Values = f.drawZones(random)[:2+random.IntN(2)]
+	}
 }
 
 func drawReplicas(random *rand.Rand) int32 { return 2 + random.Int32N(6) }
@@ -149,12 +171,12 @@ func (f *fleet) editUntil(ctx context.Context, done <-chan struct{}, random *ran
 	}
 }
 
-// edit changes a service's load half of the time, and otherwise its layout, strategy or pod template.
+// edit starts a rollout a fifth of the time. Otherwise it changes a service's load, layout or strategy.
 func (f *fleet) edit(ctx context.Context, service int, seed uint64) error {
 	random, namespace := rand.New(rand.NewPCG(seed, 0)), namespaceOf(service)
 	client, kind := f.cluster.Balancers.BalancerV1alpha1(), random.IntN(10)
 	switch {
-	case kind == 0:
+	case kind >= 8:
 		name := targetNames[1]
 		if isSpread(service) {
 			name = serviceName
@@ -162,24 +184,22 @@ func (f *fleet) edit(ctx context.Context, service int, seed uint64) error {
 		return harness.Update(ctx, f.cluster.Client.AppsV1().Deployments(namespace), name, func(d *appsv1.Deployment) {
 			d.Spec.Template.Annotations = map[string]string{"release": strconv.FormatUint(seed, 36)}
 		})
-	case isSpread(service) && kind >= 5:
+	case isSpread(service) && kind >= 4:
 		return harness.Update(ctx, f.cluster.Client.AppsV1().Deployments(namespace), serviceName, func(d *appsv1.Deployment) {
 			d.Spec.Replicas = new(drawReplicas(random))
 		})
+	case isUnderPolicy(service):
+		return f.editUnderPolicy(ctx, namespace, random)
 	case isSpread(service):
 		return harness.Update(ctx, client.Spreads(namespace), serviceName, func(spread *v1alpha1.Spread) {
-			if kind == 1 {
-				spread.Spec.Strategy = drawStrategy(random)
-			} else {
-				spread.Spec.Pools[0].Values = f.drawZones(random)[:2+random.IntN(2)]
-			}
+			f.editLayout(spread.Spec.Pools, &spread.Spec.Strategy, random)
 		})
 	}
 	return harness.Update(ctx, client.Balancers(namespace), serviceName, func(balancer *v1alpha1.Balancer) {
 		switch {
-		case kind == 1:
+		case kind == 0:
 			balancer.Spec.Strategy = drawStrategy(random)
-		case kind < 5:
+		case kind < 4:
 			drawPolicy(fixture.BalancerBuilder{Balancer: balancer}, random)
 		default:
 			balancer.Spec.Replicas = new(drawReplicas(random))

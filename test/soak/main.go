@@ -35,13 +35,13 @@ type options struct {
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.duration, "duration", 10*time.Minute, "No round begins after this long.")
 	flags.Uint64Var(&o.seed, "seed", uint64(rand.Uint32()), "Decides the services, the edits and the faults. The default is random.")
-	flags.IntVar(&o.services, "services", 200, "Number of Balancers and Spreads. Every fourth is a Spread.")
+	flags.IntVar(&o.services, "services", 200, "Number of services. A quarter have a Spread of their own, and a quarter one from a SpreadPolicy.")
 	flags.IntVar(&o.zones, "zones", 6, "Number of zones. Each service uses three.")
 	flags.DurationVar(&o.editInterval, "edit-interval", time.Second, "Time between edits.")
-	flags.DurationVar(&o.faultDuration, "fault-duration", 10*time.Second, "How long a zone's fault, and each of the proxy's, lasts at least.")
+	flags.DurationVar(&o.faultDuration, "fault-duration", 10*time.Second, "How long a zone's fault, and each of the proxy's or the webhook's, lasts at least.")
 	flags.DurationVar(&o.patience, "patience", 10*time.Minute, "How long anything may take before it counts as never.")
 	flags.StringSliceVar(&o.zoneFaults, "zone-faults", slices.Sorted(maps.Keys(zoneFaults)), "The faults of zones to draw from.")
-	flags.StringSliceVar(&o.controlFaults, "faults", slices.Sorted(maps.Keys(controlFaults)), "The faults of processes and of the API to draw from.")
+	flags.StringSliceVar(&o.controlFaults, "faults", slices.Sorted(maps.Keys(controlFaults)), "The faults of processes, the webhook and the API to draw from.")
 	flags.BoolVar(&o.judgeTimes, "judge-times", true, "Count a takeover or a recovery that is late as a breach, unless the machine is overloaded.")
 	flags.StringVar(&o.logs, "logs", "", "A folder in which to keep the managers' logs.")
 }

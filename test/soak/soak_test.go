@@ -25,7 +25,7 @@ func TestShortSoak(t *testing.T) {
 	o.addFlags(flags)
 	must(flags.Parse([]string{
 		"--seed=1", "--duration=15s", "--services=8", "--zones=3", "--edit-interval=500ms", "--fault-duration=3s", "--patience=4m",
-		"--zone-faults=shutdown,notice", "--faults=sigterm,500s,lost-answers,lagging-watches", "--judge-times=false",
+		"--zone-faults=reclaim,evacuation", "--faults=sigterm,500s,lost-answers,lagging-watches,webhook-deleted,webhook-bypassed", "--judge-times=false",
 	}))
 	must(o.validate())
 

@@ -144,6 +144,11 @@ func (j *judge) converged() error {
 			}
 		}
 	}
+	for name, policy := range j.policies {
+		if err := j.policyConverged(policy); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
 	return nil
 }
 

@@ -21,6 +21,7 @@ type judge struct {
 	Findings
 	services map[string]*service
 	nodes    map[string]node
+	policies map[string]*v1alpha1.SpreadPolicy
 	// nodeFaults counts the times that a node has gone wrong since the cluster last settled.
 	nodeFaults int
 	// sighted is set while the state is known in full.
@@ -33,7 +34,9 @@ type node struct {
 	marked, down bool
 }
 
-func newJudge() *judge { return &judge{services: map[string]*service{}, nodes: map[string]node{}} }
+func newJudge() *judge {
+	return &judge{services: map[string]*service{}, nodes: map[string]node{}, policies: map[string]*v1alpha1.SpreadPolicy{}}
+}
 
 func (j *judge) breach(invariant, format string, args ...any) {
 	j.Breaches = append(j.Breaches, invariant+": "+fmt.Sprintf(format, args...))
@@ -53,10 +56,17 @@ func (j *judge) replay(changes []change, gaps []gap) {
 }
 
 func (j *judge) apply(c change) {
-	if n, isNode := c.object.(*corev1.Node); isNode {
-		j.applyNode(c, n)
-		return
+	switch o := c.object.(type) {
+	case *corev1.Node:
+		j.applyNode(c, o)
+	case *v1alpha1.SpreadPolicy:
+		j.applyPolicy(o)
+	default:
+		j.applyToService(c)
 	}
+}
+
+func (j *judge) applyToService(c change) {
 	s := j.services[c.object.GetNamespace()]
 	if s == nil {
 		s = &service{name: c.object.GetNamespace(), workloads: map[string]*workload{}, pods: map[types.UID]*pod{}}
@@ -68,7 +78,7 @@ func (j *judge) apply(c change) {
 	case *corev1.Pod:
 		j.applyPod(s, c, o)
 	case *appsv1.Deployment:
-		if s.applyDeployment(c, o); s.spread == nil {
+		if j.applyDeployment(s, c, o); s.spread == nil {
 			j.applyWorkload(s, c, *o.Spec.Replicas)
 		}
 	case *appsv1.StatefulSet:
@@ -82,7 +92,7 @@ func (j *judge) apply(c change) {
 }
 
 func (j *judge) applyNode(c change, n *corev1.Node) {
-	down := !harness.NodeReady(n) || slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool {
+	down := c.deleted || !harness.NodeReady(n) || slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable || taint.Key == DownTaint
 	})
 	state := node{zone: n.Labels[corev1.LabelTopologyZone], down: down, marked: down || n.Spec.Unschedulable || len(n.Spec.Taints) > 0}

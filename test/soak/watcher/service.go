@@ -21,8 +21,10 @@ type service struct {
 	// spread is nil if there is a balancer. Its deployment is the only one in the namespace.
 	spread     *v1alpha1.Spread
 	deployment *appsv1.Deployment
-	workloads  map[string]*workload
-	pods       map[types.UID]*pod
+	// spreadDeleted is set until a policy has put the Spread back. The last one counts meanwhile.
+	spreadDeleted bool
+	workloads     map[string]*workload
+	pods          map[types.UID]*pod
 
 	// specs are all that it has had since the cluster last settled, the present one last.
 	specs []spec

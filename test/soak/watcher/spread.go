@@ -37,12 +37,18 @@ func (s *service) zone(name string) *workload {
 
 func (j *judge) applySpread(s *service, c change, next *v1alpha1.Spread) {
 	before := s.spread
-	s.spread = next
+	s.spread, s.spreadDeleted = next, c.deleted
 	switch {
 	case before == nil:
 		clear(s.workloads)
 		s.recountZones()
 		s.noteSpreadSpec(c, false)
+	case c.deleted:
+		s.tell(c.arrived, "the Spread is deleted")
+	case before.UID != next.UID:
+		// A new Spread knows nothing of the faults that the old one had seen.
+		s.troubled = true
+		s.noteSpreadSpec(c, c.relisted)
 	case before.Generation != next.Generation:
 		s.noteSpreadSpec(c, next.Generation > before.Generation+1)
 	case j.sighted && next.Status.ObservedGeneration == next.Generation:
@@ -63,7 +69,7 @@ func zoneStatus(spread *v1alpha1.Spread, zone string) v1alpha1.TargetStatus {
 }
 
 // applyDeployment follows the user's edits, if the Deployment is a Spread's.
-func (s *service) applyDeployment(c change, next *appsv1.Deployment) {
+func (j *judge) applyDeployment(s *service, c change, next *appsv1.Deployment) {
 	before := s.deployment
 	s.deployment = next
 	if s.spread == nil || before != nil && before.Generation == next.Generation {
@@ -71,7 +77,12 @@ func (s *service) applyDeployment(c change, next *appsv1.Deployment) {
 	}
 	missed := before != nil && c.relisted
 	if before != nil {
-		s.rolled = s.rolled || missed || !equality.Semantic.DeepEqual(before.Spec.Template, next.Spec.Template)
+		released := !equality.Semantic.DeepEqual(before.Spec.Template, next.Spec.Template)
+		if released {
+			j.Rollouts++
+			s.tell(c.arrived, "a rollout begins")
+		}
+		s.rolled = s.rolled || missed || released
 		s.shrunk = s.shrunk || *next.Spec.Replicas < *before.Spec.Replicas
 	}
 	s.noteSpreadSpec(c, missed)
@@ -94,7 +105,13 @@ func (j *judge) applySpreadPod(s *service, c change, before, p *pod) {
 	if before.Pod == nil {
 		s.tell(c.arrived, "pod %s is created for %q, and extra is %t", p.Name, p.zone, isExtra(p))
 		// A pod that the webhook has missed lands anywhere, and may have to move.
-		s.troubled = s.troubled || p.Spec.NodeSelector[corev1.LabelTopologyZone] == ""
+		if p.Spec.NodeSelector[corev1.LabelTopologyZone] == "" {
+			j.Unsteered++
+			s.troubled = true
+		}
+		if isExtra(p) && j.sighted {
+			j.checkPace(s, p)
+		}
 	}
 	s.recountZones()
 	if isExtra(p) && surelyHolds(p) && (before.Pod == nil || before.Spec.NodeName == "") && j.sighted {
@@ -130,9 +147,11 @@ func (j *judge) checkExtra(s *service, extra *pod) {
 	}
 }
 
+var settledConditions = []string{v1alpha1.ConditionReady, v1alpha1.ConditionRolledOut, v1alpha1.ConditionSteering}
+
 func (s *service) spreadConverged() error {
 	status := s.spread.Status
-	if s.deployment == nil || status.ObservedGeneration != s.spread.Generation || status.ObservedWorkloadGeneration != s.deployment.Generation {
+	if s.deployment == nil || s.spreadDeleted || status.ObservedGeneration != s.spread.Generation || status.ObservedWorkloadGeneration != s.deployment.Generation {
 		return errors.New("no status answers the Spread's spec and its Deployment's")
 	}
 	sizes, templates := map[string]int64{}, sets.New[string]()
@@ -154,8 +173,10 @@ func (s *service) spreadConverged() error {
 	if total != replicas || pods != replicas || slices.Max(counts)-slices.Min(counts) > 1 || templates.Len() > 1 {
 		return fmt.Errorf("for %d replicas it has %d pods of %d templates, and the Ready ones in its zones are %v", replicas, pods, templates.Len(), sizes)
 	}
-	if !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionRolledOut) {
-		return fmt.Errorf("it has the conditions %+v", status.Conditions)
+	for _, name := range settledConditions {
+		if !meta.IsStatusConditionTrue(status.Conditions, name) {
+			return fmt.Errorf("it has the conditions %+v", status.Conditions)
+		}
 	}
 	return nil
 }

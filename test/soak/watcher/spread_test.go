@@ -60,11 +60,26 @@ func (s *spreadScript) reportReady(a, b int32) {
 	s.add(s.spread.DeepCopy(), false)
 }
 
+// underPolicy gives the Spread to a policy that has settled, but for a change.
+func (s *spreadScript) underPolicy(change func(*v1alpha1.SpreadPolicy)) {
+	policy := &v1alpha1.SpreadPolicy{
+		ObjectMeta: metav1.ObjectMeta{Name: "all"},
+		Spec: v1alpha1.SpreadPolicySpec{
+			Selector: &metav1.LabelSelector{}, Template: v1alpha1.SpreadTemplate{Pools: s.spread.Spec.Pools, Strategy: s.spread.Spec.Strategy},
+		},
+		Status: v1alpha1.SpreadPolicyStatus{MatchedWorkloads: 1, BalancedWorkloads: 1, Conditions: s.spread.Status.Conditions},
+	}
+	s.spread.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(policy, v1alpha1.SchemeGroupVersion.WithKind(v1alpha1.SpreadPolicyKind))}
+	s.reportReady(2, 2)
+	change(policy)
+	s.add(policy, false)
+}
+
 func playSpread(write func(*spreadScript)) *judge {
 	s := &spreadScript{spread: fixture.Spread("web", fixture.ZonalPool("zone", "a", "b")), deployment: fixture.Deployment("web").Deployment}
 	s.spread.Spec.Strategy = &v1alpha1.Strategy{MaxSurge: new(intstr.FromInt32(1))}
 	s.deployment.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1))}
-	for _, name := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionRolledOut} {
+	for _, name := range settledConditions {
 		s.spread.Status.Conditions = append(s.spread.Status.Conditions, metav1.Condition{Type: name, Status: metav1.ConditionTrue})
 	}
 	s.resize(4)
@@ -127,6 +142,17 @@ func TestEachCheckOfASpreadFailsAndOnlyOnABreach(t *testing.T) {
 			s.move("a", 2, "b", 3)
 		}, []string{"calm"}},
 		"a move for no cause": {func(s *spreadScript) { s.move("a", 0, "b", 2) }, []string{"calm", "calm"}},
+		"more moves than the pace allows": {func(s *spreadScript) {
+			s.resize(5)
+			s.extra("a", 2)
+			s.extra("b", 2)
+		}, []string{"paced"}},
+		"a node is reclaimed with its pods": {func(s *spreadScript) {
+			s.notice("a")
+			s.add(s.changes[len(s.changes)-1].object, true)
+			s.remove("a", 0)
+			s.remove("a", 1)
+		}, nil},
 		"a fault of pods that work": {func(s *spreadScript) {
 			s.spread.Status.Targets[0].History.Fault = &v1alpha1.Fault{Cause: v1alpha1.TargetNodeDown}
 			s.reportReady(2, 2)
@@ -155,6 +181,14 @@ func TestOnlyAnEvenSpreadHasConverged(t *testing.T) {
 		"an extra pod is left": {func(s *spreadScript) { s.extra("a", 2) }, false},
 		"a pod in no zone":     {func(s *spreadScript) { s.resize(5); s.own("c", 0); s.reportReady(2, 2) }, false},
 		"an unseen release":    {func(s *spreadScript) { s.release() }, false},
+		"a deleted Spread":     {func(s *spreadScript) { s.add(s.spread.DeepCopy(), true) }, false},
+		"under a policy":       {func(s *spreadScript) { s.underPolicy(func(*v1alpha1.SpreadPolicy) {}) }, true},
+		"a policy with another template": {func(s *spreadScript) {
+			s.underPolicy(func(p *v1alpha1.SpreadPolicy) { p.Spec.Template.Strategy = nil })
+		}, false},
+		"a policy that miscounts": {func(s *spreadScript) {
+			s.underPolicy(func(p *v1alpha1.SpreadPolicy) { p.Status.BalancedWorkloads = 0 })
+		}, false},
 		"a status that is off": {func(s *spreadScript) { s.reportReady(2, 1) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,7 +4,8 @@
 // It records every change of the objects that matter. One etcd numbers them all, so sorting by
 // resourceVersion gives the order in which they really happened, however late they arrive. Each
 // namespace is taken to hold one Balancer, with Deployments and StatefulSets as its targets, which
-// nothing but the manager scales; or one Spread, with one pool that lists its zones.
+// nothing but the manager scales; or one Spread, with one pool that lists its zones. A SpreadPolicy
+// is taken to select by the labels of Deployments alone, and to overlap with no other.
 package watcher
 
 import (
@@ -42,6 +43,11 @@ type Findings struct {
 	Removals, Statuses int
 	// Extras counts the extra pods of Spreads that were checked as they got a node.
 	Extras int
+	// Paced counts those that were also checked for the pace of moves, as they were created.
+	Paced int
+	// Rollouts, PolicyEdits and Unsteered count what the checks have met: new pod templates under a
+	// Spread, changes of a SpreadPolicy, and new pods of a Spread that the webhook gave no zone.
+	Rollouts, PolicyEdits, Unsteered int
 	// Fallbacks counts the faults that statuses reported.
 	Fallbacks int
 	// Calm counts the targets that one fault alone caused to be scaled, and that were checked for it.
@@ -61,6 +67,7 @@ func Start(ctx context.Context, kube kubernetes.Interface, custom versioned.Inte
 		// Nodes come first, so that a pod's zone is known.
 		newStream(core, "nodes", &corev1.Node{}),
 		newStream(ours, "balancers", &v1alpha1.Balancer{}),
+		newStream(ours, "spreadpolicies", &v1alpha1.SpreadPolicy{}),
 		newStream(ours, "spreads", &v1alpha1.Spread{}),
 		newStream(apps, "deployments", &appsv1.Deployment{}),
 		newStream(apps, "statefulsets", &appsv1.StatefulSet{}),
