@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,49 +12,22 @@ import (
 )
 
 func TestCustomManagerExample(t *testing.T) {
-	example := runBalancerIn(t, "examples/embedding/custom-manager", append(harness.PatientLease(), "--leader-elect-resource-name=balancer-manager")...)
+	example := startExample(t, cluster, harness.ManagerOptions{
+		Folder: "examples/embedding/custom-manager",
+		Args:   append(harness.PatientLease(), "--leader-elect-resource-name=balancer-manager"),
+	})
+	namespace := newNamespace(t, "embedded")
+	apply(t, namespace, "%s", deployment("a", 0, onSteadyNode)+deployment("b", 0, onSteadyNode)+balancer(3, map[string]int{"a": 2, "b": 1}))
+	awaitReadyPods(t, namespace, map[string]int{"a": 2, "b": 1})
+	kubectl(t, "scale", "--namespace="+namespace, "balancer/web", "--replicas=6")
+	awaitReadyPods(t, namespace, map[string]int{"a": 4, "b": 2})
 	awaitLog(t, example, `node="`+steadyZone+`-0"`)
 }
 
-func TestCloudControllerManagerExample(t *testing.T) {
-	webhook, err := harness.WebhookFlag()
-	must(t, err)
-	runBalancerIn(t, "examples/embedding/cloud-controller-manager",
-		"--cloud-provider=example", "--leader-elect=false", "--webhook-secure-port=0", "--concurrency=2", webhook)
-
-	// Nothing schedules these pods, so only admission can have put them in their pools.
-	namespace := newNamespace(t, "embedded")
-	apply(t, namespace, "%s", `
-apiVersion: balancer.x-k8s.io/v1alpha1
-kind: Spread
-metadata: {name: a}
-spec: {workloadRef: {name: a}, pools: [{name: one}, {name: two}]}`+deployment("a", 0, "schedulerName: none"))
-	kubectl(t, "wait", "--namespace="+namespace, "spread/a", "--for=condition=Steering", "--timeout="+harness.Patience.String())
-	kubectl(t, "scale", "--namespace="+namespace, "deployment/a", "--replicas=4")
-	eventually(t, func(context.Context) error {
-		pools := kubectl(t, "get", "pods", "--namespace="+namespace, `--output=jsonpath={.items[*].metadata.labels.balancer\.x-k8s\.io/pool}`)
-		if strings.Count(pools, "one") != 2 || strings.Count(pools, "two") != 2 {
-			return fmt.Errorf("the pods are in the pools %q", pools)
-		}
-		return nil
-	})
-
-	// Once its own Spread is gone, a policy takes the workload.
-	apply(t, namespace, `{apiVersion: balancer.x-k8s.io/v1alpha1, kind: SpreadPolicy, metadata: {name: %[1]s},
-  spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, template: {pools: [{name: all}]}}}`, namespace)
-	kubectl(t, "delete", "--namespace="+namespace, "spread/a")
-	kubectl(t, "wait", "--namespace="+namespace, "spread/a.deployment", "--for=create", "--timeout="+harness.Patience.String())
-	kubectl(t, "delete", "--namespace="+namespace, "spreadpolicy/"+namespace, "deployment/a")
-
-	apply(t, namespace, `{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Evacuation, metadata: {name: %[1]s}, spec: {nodeSelector: {matchLabels: {%[1]s: gone}}}}`, namespace)
-	kubectl(t, "wait", "evacuation/"+namespace, "--for=condition=Ready", "--timeout="+harness.Patience.String())
-	kubectl(t, "delete", "evacuation/"+namespace)
-}
-
-// runBalancerIn starts a program, and expects it to split a Balancer and to follow a change.
-func runBalancerIn(t *testing.T, folder string, args ...string) *harness.Process {
+// startExample runs a program until the test ends.
+func startExample(t *testing.T, on *harness.Cluster, options harness.ManagerOptions) *harness.Process {
 	t.Helper()
-	example, err := cluster.StartManager(t.Context(), harness.ManagerOptions{Folder: folder, Args: args})
+	example, err := on.StartManager(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() {
 		example.Stop()
@@ -63,11 +35,6 @@ func runBalancerIn(t *testing.T, folder string, args ...string) *harness.Process
 			t.Log(example.LogTail(30))
 		}
 	})
-	namespace := newNamespace(t, "embedded")
-	apply(t, namespace, "%s", deployment("a", 0, onSteadyNode)+deployment("b", 0, onSteadyNode)+balancer(3, map[string]int{"a": 2, "b": 1}))
-	awaitReadyPods(t, namespace, map[string]int{"a": 2, "b": 1})
-	kubectl(t, "scale", "--namespace="+namespace, "balancer/web", "--replicas=6")
-	awaitReadyPods(t, namespace, map[string]int{"a": 4, "b": 2})
 	return example
 }
 

@@ -1,4 +1,4 @@
-// Command cloud-controller-manager runs the Balancer and the Spread inside an unpatched
+// Command cloud-controller-manager runs all controllers that are on by default inside an unpatched
 // k8s.io/cloud-provider/app.
 package main
 
@@ -19,6 +19,7 @@ import (
 
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/evacuation"
+	"github.com/balancermanager/balancer-manager/pkg/controllers/loglevel"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spread"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/spreadpolicy"
@@ -33,7 +34,7 @@ func main() {
 
 	var flags cliflag.NamedFlagSets
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
-	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor(), evacuation.Descriptor()} {
+	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor(), evacuation.Descriptor(), loglevel.Descriptor()} {
 		if descriptor.Options != nil {
 			descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
 		}
