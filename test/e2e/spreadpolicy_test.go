@@ -104,7 +104,7 @@ func TestTheOlderOfTwoSpreadPoliciesWins(t *testing.T) {
 	overlapping := func(message string) func(*v1alpha1.SpreadPolicyStatus) error {
 		return hasPolicyCondition(v1alpha1.ConditionOverlapping, true, v1alpha1.ReasonOldestPolicyWins, message)
 	}
-	s.waitSpreadPolicy(newer, overlapping("SpreadPolicy "+older+" has 1 workload"))
+	s.waitSpreadPolicy(newer, overlapping("SpreadPolicy "+older+" manages 1 workload"))
 	s.waitSpreadPolicy(older, overlapping("this policy manages 1 workload that SpreadPolicy "+newer))
 	s.waitSpreadPolicy(newer, leavesOut(map[string]v1alpha1.LeftOutReason{"web": v1alpha1.LeftOutOtherPolicy}))
 	s.waitSpreadsKept("web.deployment=" + older)
