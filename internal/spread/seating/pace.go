@@ -147,7 +147,12 @@ func (d *decider) giveUp(r *revision, p *pod, why string) bool {
 // on their target before that, and become probes.
 func (d *decider) expired(p *pod) bool {
 	stabilization := time.Duration(ptr.Deref(d.Fallback.StabilizationSeconds, v1alpha1.DefaultStabilizationSeconds)) * time.Second
-	return d.clock.Reached(time.Unix(p.Created, 0).Add(d.startupTimeout() + d.MinReady + stabilization + moveGrace))
+	began := p.Created
+	if p.ready() {
+		// It may have been a probe for as long as its target was down.
+		began = p.Since
+	}
+	return d.clock.Reached(time.Unix(began, 0).Add(d.startupTimeout() + d.MinReady + stabilization + moveGrace))
 }
 
 // overdue reports whether a probe has had the time in which it should get a node, or turn Ready on it.
