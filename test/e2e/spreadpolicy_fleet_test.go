@@ -2,14 +2,22 @@ package e2e
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
@@ -259,7 +267,7 @@ func neverOnSpot(name string) fixture.DeploymentBuilder {
 
 func TestAMoveThatFailsHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	s, _ := newPacedScenario(t, twoPools...)
+	s, manager := newPacedScenario(t, twoPools...)
 	s.kubectl("cordon", "spot-0")
 	s.create(neverOnSpot("stuck"), fixture.Deployment("a").Replicas(2), fixture.Deployment("b").Replicas(2))
 	s.waitRunning(split{"stuck": 2, "a": 2, "b": 2})
@@ -269,10 +277,63 @@ func TestAMoveThatFailsHoldsUpNoOther(t *testing.T) {
 	name := s.createSpreadPolicy(s.allOnSpot(2))
 	s.waitSpreadPolicy(name, hasWorkloadCounts(3, 0, 3, 0))
 	s.waitSpreadPolicy(name, hasPolicyCondition(v1alpha1.ConditionDegraded, true, v1alpha1.ReasonWorkloadsDegraded, "3 workloads", "target spot"))
+
+	// A new leader does not wait for a workload about which it can decide nothing.
+	manager.Kill()
+	must(t, harness.Update(s.ctx, s.Client.RbacV1().ClusterRoles(), "balancer-manager:spread-controller", func(role *rbacv1.ClusterRole) {
+		role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "persistentvolumes") })
+	}))
+	s.waitAccess(harness.ManagerUser, "list", "", "persistentvolumes", false)
+	elsewhere := newScenarioOn(t, s.Cluster)
+	elsewhere.create(anywhere(), fixture.Deployment("web").Replicas(0).Pod(func(pod *corev1.PodSpec) {
+		pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+	}))
+	elsewhere.waitKubectlPrints("0", "get", "replicasets", "--output=jsonpath={.items[*].spec.replicas}")
+	must(t, manager.Start(s.ctx))
+
 	// Then each gets its turn to probe, and to move back.
 	s.kubectl("uncordon", "spot-0")
 	s.waitSpreadPolicy(name, hasWorkloadCounts(3, 2, 1, 0))
 	pods.require(2, 6+1)
+}
+
+func TestAMoveIsNotRetriedAtOnceWhileAWebhookIsDown(t *testing.T) {
+	s := newScenario(t)
+	var calls atomic.Int64
+	down := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		calls.Add(1)
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	defer down.Close()
+	s.apply(spreadManifest("web", inZones(1, 0)))
+	s.create(fixture.Deployment("web").Replicas(1))
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: down.Certificate().Raw})
+	s.apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{
+  name: down.example.com, clientConfig: {url: %[2]q, caBundle: %[3]q}, admissionReviewVersions: [v1], sideEffects: None,
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}]}`,
+		s.namespace, down.URL, base64.StdEncoding.EncodeToString(authority)))
+	eventually(t, func() error {
+		if _, err := s.Kubectl(s.ctx, "run", "probe", "--namespace="+s.namespace, "--image=none", "--dry-run=server"); calls.Load() == 0 {
+			return errors.Join(errors.New("the webhook is not in force"), err)
+		}
+		return nil
+	})
+
+	before, start := calls.Load(), time.Now()
+	s.apply(spreadManifest("web", inZones(0, 1)))
+	eventually(t, func() error {
+		if calls.Load() < before+3 {
+			return errors.New("the move has not been tried three times")
+		}
+		return nil
+	})
+	if took := time.Since(start); took < 5*time.Second {
+		t.Errorf("the move was tried three times in %v", took)
+	}
+	s.kubectl("delete", "validatingwebhookconfiguration", s.namespace)
+	eventually(t, func() error { return s.zonesOfPods().is("the pods", split{zoneA: 0, zoneB: 1, "not Ready": 0}) })
 }
 
 func TestCoverDoesNotWaitForItsTurn(t *testing.T) {

@@ -81,7 +81,7 @@ func New[K comparable](limit intstr.IntOrString, wake func(K)) *Pacer[K] {
 	return &Pacer[K]{limit: limit, wake: wake, replicas: map[K]int64{}, active: map[K]*entry[K]{}, unheard: sets.New[K]()}
 }
 
-// Expect holds back all turns until these workloads have claimed or left. They may have pods from
+// Expect holds back all turns until these workloads have claimed or passed. They may have pods from
 // an earlier leader.
 func (p *Pacer[K]) Expect(keys ...K) {
 	p.mu.Lock()
@@ -103,6 +103,22 @@ func (p *Pacer[K]) Turn(key K) Turn {
 func (p *Pacer[K]) Claim(key K, claim Claim) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.claim(key, claim)
+}
+
+// Pass ends the turn of a workload that has made no decision, so that nobody waits for it. Its pods
+// still count, and all as moves, since it cannot withdraw a probe.
+func (p *Pacer[K]) Pass(key K) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	claim := Claim{Replicas: p.replicas[key]}
+	if e := p.active[key]; e != nil {
+		claim.Held.Moves = e.Held.sum()
+	}
+	p.claim(key, claim)
+}
+
+func (p *Pacer[K]) claim(key K, claim Claim) {
 	e, was := p.active[key], p.replicas[key]
 	idle := claim.Held.sum()+claim.Wanted.sum()+claim.Leaving == 0
 	if e == nil && idle && was == claim.Replicas && !p.unheard.Has(key) {

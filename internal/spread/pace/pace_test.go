@@ -41,6 +41,18 @@ func TestANewLeaderHearsEveryWorkloadFirst(t *testing.T) {
 	requireTurn(t, p, "a", Pods{Moves: 1}, 0)
 }
 
+func TestAWorkloadThatCannotDecideHoldsUpNoOther(t *testing.T) {
+	p := newPacer("3")
+	p.Expect("never decides")
+	p.Claim("stops deciding", Claim{Held: Pods{Probes: 1}, Wanted: Pods{Moves: 2}})
+	p.Claim("a", Claim{Wanted: Pods{Moves: 3}})
+	p.Pass("never decides")
+	requireTurn(t, p, "stops deciding", Pods{Moves: 2}, 1)
+	p.Pass("stops deciding")
+	requireTurn(t, p, "stops deciding", Pods{}, 0)
+	requireTurn(t, p, "a", Pods{Moves: 2}, 0)
+}
+
 func TestAProbeGivesWayToAMoveAtOnceAndToAProbeWhenOverdue(t *testing.T) {
 	p := newPacer("2")
 	p.Claim("a", Claim{Held: Pods{Probes: 1}})

@@ -39,6 +39,8 @@ type state struct {
 
 	refusals map[write]refusal
 	reach    reach
+	// restsUntil is when it may ask for a turn again.
+	restsUntil time.Time
 }
 
 // interest is replaced, never changed, so that handlers read it without the lock.

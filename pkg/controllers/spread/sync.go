@@ -49,6 +49,12 @@ func (c *controller) sync(ctx context.Context, key workloadKey) error {
 
 // spreadPods observes, decides, applies and reports.
 func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w *workload, overrides []metav1.Condition) error {
+	var decided bool
+	defer func() {
+		if !decided {
+			c.pacer.Pass(w.key)
+		}
+	}()
 	if !c.volumes.listed(w.template()) {
 		c.queue.AddAfter(w.key, changeDelay)
 		return nil
@@ -62,8 +68,12 @@ func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w 
 		}
 		v, decision = c.decide(ctx, spread, w, pods, true)
 	}
+	decided = true
 
 	refused, err := c.apply(ctx, spread, v, decision.Actions)
+	if err != nil {
+		c.rest(spread)
+	}
 	if reached := c.checkReach(ctx, spread, v); refused || reached {
 		// The decision counted on something that has turned out otherwise.
 		c.queue.Add(w.key)
@@ -102,7 +112,7 @@ func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *wor
 		_, refused := s.refusals[v.writeOf(action)]
 		return refused
 	})
-	c.pacer.Claim(w.key, s.claimOf(&decision))
+	c.pacer.Claim(w.key, s.claimOf(&decision, &v.clock))
 	targets := make([]v1alpha1.SpreadTargetStatus, len(decision.Targets))
 	for i, target := range v.layout.split.Targets {
 		targets[i] = v1alpha1.SpreadTargetStatus{TargetStatus: decision.Targets[i], Pool: target.Pool.Name, Value: target.Value}
