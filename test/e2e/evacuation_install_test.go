@@ -77,10 +77,14 @@ func TestEvacuationNeedsTheRightToTaint(t *testing.T) {
 			if _, err := client.Evacuations().Update(s.ctx, e, metav1.UpdateOptions{DryRun: dry}); err != nil {
 				return fmt.Errorf("%s may not label it: %w", user, err)
 			}
+			owned := e.DeepCopy()
+			owned.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: s.namespace, UID: "1"}}
+			_, ownErr := client.Evacuations().Update(s.ctx, owned, metav1.UpdateOptions{DryRun: dry})
 			e.Spec.NodeSelector.MatchLabels["more"] = "nodes"
 			_, updateErr := client.Evacuations().Update(s.ctx, e, metav1.UpdateOptions{DryRun: dry})
 			_, createErr := client.Evacuations().Create(s.ctx, &v1alpha1.Evacuation{ObjectMeta: role, Spec: e.Spec}, metav1.CreateOptions{DryRun: dry})
-			for verb, err := range map[string]error{"update": updateErr, "create": createErr, "delete": client.Evacuations().Delete(s.ctx, name, metav1.DeleteOptions{DryRun: dry})} {
+			deleteErr := client.Evacuations().Delete(s.ctx, name, metav1.DeleteOptions{DryRun: dry})
+			for verb, err := range map[string]error{"update": updateErr, "give it an owner": ownErr, "create": createErr, "delete": deleteErr} {
 				if refused := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "may not taint nodes"); test.allowed && err != nil || !test.allowed && !refused {
 					return errors.Join(fmt.Errorf("%s is allowed to %s: want %t", user, verb, test.allowed), err)
 				}

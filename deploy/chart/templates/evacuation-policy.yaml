@@ -13,8 +13,11 @@ spec:
         resources: [evacuations]
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
+    # The garbage collector deletes an Evacuation whose owner has gone.
     - name: adds-or-removes-taints
-      expression: request.operation != 'UPDATE' || object.spec != oldObject.spec
+      expression: >-
+        request.operation != 'UPDATE' || object.spec != oldObject.spec ||
+        object.metadata.?ownerReferences.orValue([]) != oldObject.metadata.?ownerReferences.orValue([])
   # It covers nodes that do not exist yet, so permission on some nodes by name is not enough.
   validations:
     - expression: "['update', 'patch'].exists(verb, authorizer.group('').resource('nodes').check(verb).allowed())"
