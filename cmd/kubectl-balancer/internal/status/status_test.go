@@ -2,11 +2,13 @@ package status
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -100,21 +102,50 @@ func TestTotalsIncludeWhatIsNotShown(t *testing.T) {
 	web, api := spread("web"), spread("api")
 	web.Status.Targets = []v1alpha1.SpreadTargetStatus{target("base", "", 1, 2), target("spot", "a", 2, 1)}
 	api.Status.Targets = []v1alpha1.SpreadTargetStatus{target("spot", "a", 1, 1), target("spot", "b", 2, 2)}
+	api.Status.ReadyReplicas += 2 // These run outside its pool.
 	var page terminal.Page
 	newView(newForest(live.Snapshot{Spreads: []*v1alpha1.Spread{api, web}}, selection{}), true).Draw(&page)
 	want := `Nothing needs attention.
 
-POOL   SHARE   READY   OF ALL READY
-base   1       2       33%
-spot   5       4       67%
+POOL        SHARE   READY   OF ALL READY
+(no pool)   0       2       25%
+base        1       2       25%
+spot        5       4       50%
 
 ZONE    SHARE   READY   OF ALL READY
-(any)   1       2       33%
-a       3       2       33%
-b       2       2       33%
+(any)   1       4       50%
+a       3       2       25%
+b       2       2       25%
 `
 	if diff := cmp.Diff(want, page.Render(false)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestManyWaitingSpreadsShareOneListOfPods(t *testing.T) {
+	alone := spread("alone")
+	alone.Namespace = "other"
+	snapshot := live.Snapshot{Spreads: []*v1alpha1.Spread{alone}}
+	for i := range 100 {
+		snapshot.Spreads = append(snapshot.Spreads, spread(fmt.Sprint("web-", i)))
+	}
+	queries := queriesFor(newForest(snapshot, selection{}).nodes)
+	shop := queries[query{namespace: "shop"}]
+	if len(queries) != 2 || len(shop) != 100 || len(queries[query{"other", v1alpha1.SpreadLabel + "=alone"}]) != 1 {
+		t.Fatalf("the queries are %v", queries)
+	}
+
+	pod := func(name string, exitCode int32) corev1.Pod {
+		return corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.SpreadLabel: "web-7"}},
+			Status:     corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: exitCode}}}}},
+		}
+	}
+	markCrashing(shop, []corev1.Pod{pod("works", 0), pod("crashes", 1)})
+	for _, n := range shop {
+		if slices.Equal(n.crashing, []string{"crashes"}) != (n.object.GetName() == "web-7") {
+			t.Errorf("%v has the crashing pods %v", n, n.crashing)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ type totals struct {
 }
 
 type total struct {
-	// Name is empty for the targets without a zone.
+	// Name is empty for the pods that are in no pool, or in a pool that is not spread by zone.
 	Name string `json:"name"`
 	// Share is what the policies ask for.
 	Share int64 `json:"share"`
@@ -31,9 +31,16 @@ func totalsOf(nodes []*node) *totals {
 	}
 	for _, n := range nodes {
 		if spread, ok := n.object.(*v1alpha1.Spread); ok {
+			outside := v1alpha1.SpreadTargetStatus{}
+			outside.ReadyReplicas = spread.Status.ReadyReplicas
 			for _, target := range spread.Status.Targets {
 				add(pools, target.Pool, &target)
 				add(zones, target.Value, &target)
+				outside.ReadyReplicas -= target.ReadyReplicas
+			}
+			if outside.ReadyReplicas > 0 {
+				add(pools, "", &outside)
+				add(zones, "", &outside)
 			}
 		}
 	}
@@ -45,11 +52,11 @@ func totalsOf(nodes []*node) *totals {
 }
 
 func (t *totals) draw(page *terminal.Page) {
-	drawTotals(page, "POOL", t.Pools)
-	drawTotals(page, "ZONE", t.Zones)
+	drawTotals(page, "POOL", "(no pool)", t.Pools)
+	drawTotals(page, "ZONE", "(any)", t.Zones)
 }
 
-func drawTotals(page *terminal.Page, title string, sums []total) {
+func drawTotals(page *terminal.Page, title, unnamed string, sums []total) {
 	var ready int64
 	for _, sum := range sums {
 		ready += sum.Ready
@@ -57,7 +64,7 @@ func drawTotals(page *terminal.Page, title string, sums []total) {
 	rows := [][]terminal.Span{{terminal.Bold.Text(title), terminal.Bold.Text("SHARE"), terminal.Bold.Text("READY"), terminal.Bold.Text("OF ALL READY")}}
 	for _, sum := range sums {
 		rows = append(rows, []terminal.Span{
-			terminal.Plain.Text(cmp.Or(sum.Name, "(any)")), terminal.Plain.Textf("%d", sum.Share), terminal.Plain.Textf("%d", sum.Ready),
+			terminal.Plain.Text(cmp.Or(sum.Name, unnamed)), terminal.Plain.Textf("%d", sum.Share), terminal.Plain.Textf("%d", sum.Ready),
 			terminal.Plain.Textf("%.0f%%", 100*float64(sum.Ready)/float64(max(1, ready))),
 		})
 	}
