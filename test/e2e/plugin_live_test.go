@@ -83,6 +83,11 @@ func TestPluginNamesWhatWouldHoldUpAChange(t *testing.T) {
 	s.planLive(manifests, `absent +It does not exist`, `recreated +Its strategy is Recreate`, `protected +The application protects 2 pods`,
 		`cramped +Target p has free room for 1 of 2 new pods`, `lost +Target p has no node`, `lost +Spread lost +2 +p 0→2, \(no pool\) 2→0`, "Held up: 5")
 
+	s.kubectl("rollout", "pause", "deployment/cramped")
+	s.kubectl("set", "env", "deployment/cramped", "RELEASE=2")
+	s.waitKubectlPrints("", "get", "deployment/cramped", "--output=jsonpath={.status.updatedReplicas}")
+	s.planLive(spreadManifest("cramped", toZone(zoneB)), `cramped +Its rollout has not finished`)
+
 	s.kubectl("create", "quota", "full", "--hard=pods=8")
 	s.waitKubectlPrints("8", "get", "quota/full", "--output=jsonpath={.status.used.pods}")
 	s.planLive(spreadManifest("lost", toZone(zoneB)), `lost +ResourceQuota full has no pods left`)

@@ -172,6 +172,8 @@ func TestSpreadPolicyOverAWholeCluster(t *testing.T) {
 		fixture.Deployment("a"), fixture.Deployment("b"), fixture.Balancer("ab", "a", "b").Replicas(2))
 	s.waitReplicas(split{"a": 1, "b": 1})
 	s.waitNamedSpreadCondition("own", v1alpha1.ConditionStalled, false, v1alpha1.ReasonCompleted)
+	s.planLive(`{apiVersion: balancer.x-k8s.io/v1alpha1, kind: SpreadPolicy, metadata: {name: all}, spec: {namespaceSelector: {}, template: {pools: [{name: all}]}}}`,
+		"Warning: this cluster has no SpreadPolicy CRD", `/own +all +it has its own Spread`)
 	s.kubectl("delete", "deployments,spreads,balancers", "--all")
 
 	must(t, s.Install(s.ctx))

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/balancermanager/balancer-manager/internal/spreadpolicy"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -69,7 +70,8 @@ func (c claim) upwards() (chain []claim) {
 	return chain
 }
 
-// owners finds the Spread or the Balancer of a pod. Of two that name one workload, the older has it.
+// owners finds the Spread or the Balancer of a pod. Of two that name one workload, it takes the one
+// that the controllers let act.
 type owners struct {
 	managers []*Dependent
 	spreads  map[workloadKey]*Dependent
@@ -106,7 +108,7 @@ func newOwners(cluster Cluster) *owners {
 		key := WorkloadOf(spread).key()
 		d := &Dependent{Kind: v1alpha1.SpreadKind, Namespace: spread.Namespace, Name: spread.Name, Spread: spread, above: o.targets[key]}
 		o.managers = append(o.managers, d)
-		if other := o.spreads[key]; other == nil || spread.CreationTimestamp.Before(&other.Spread.CreationTimestamp) {
+		if other := o.spreads[key]; other == nil || spreadpolicy.ByPrecedence(spread, other.Spread) < 0 {
 			o.spreads[key] = d
 		}
 	}

@@ -1,7 +1,6 @@
 package spread
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/balancermanager/balancer-manager/internal/guard"
 	"github.com/balancermanager/balancer-manager/internal/paged"
+	"github.com/balancermanager/balancer-manager/internal/spreadpolicy"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/validation"
 	informers "github.com/balancermanager/balancer-manager/pkg/client/informers/externalversions/balancer/v1alpha1"
@@ -183,22 +183,13 @@ func mayAct(spread *v1alpha1.Spread) ([]string, error) {
 	return []string{workloadOf(spread).String()}, nil
 }
 
-// actingSpread returns the oldest Spread that may act on a workload, or nil. The workload's own
-// comes before a policy's, which is about to be deleted.
+// actingSpread returns the first Spread that may act on a workload, or nil.
 func (c *caches) actingSpread(key workloadKey) *v1alpha1.Spread {
 	spreads := indexed(c.spreads.GetTypedIndexer(), byActingOn, key.String())
 	if len(spreads) == 0 {
 		return nil
 	}
-	return slices.MinFunc(spreads, func(a, b *v1alpha1.Spread) int {
-		if aKept, bKept := a.PolicyRef() != nil, b.PolicyRef() != nil; aKept != bKept {
-			if aKept {
-				return 1
-			}
-			return -1
-		}
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
+	return slices.MinFunc(spreads, spreadpolicy.ByPrecedence)
 }
 
 // workloadsInUse returns the workloads that have a Spread, or a pod that one has left behind.

@@ -146,10 +146,14 @@ func TestAssessASpread(t *testing.T) {
 		spread := fixture.Spread("web", fixture.ZonalPool("p", "a", "b"))
 		spread.Spec.WorkloadRef.APIVersion, spread.Spec.WorkloadRef.Kind = v1alpha1.DeploymentAPIVersion, v1alpha1.DeploymentKind
 		spread.Status.DesiredReplicas, spread.Status.Conditions = 4, []metav1.Condition{{Type: v1alpha1.ConditionMovable, Status: metav1.ConditionTrue}}
+		// A policy's Spread is older, but does not act.
+		superseded := spread.DeepCopy()
+		superseded.Name, spread.CreationTimestamp = "web.deployment", metav1.Now()
+		superseded.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.SchemeGroupVersion.String(), Kind: v1alpha1.SpreadPolicyKind, Controller: new(true)}}
 		if test.change != nil {
 			test.change(spread)
 		}
-		cluster := cover.Cluster{Pods: slices.Concat(podsOf("web", "a", 2), podsOf("web", "b", 2)), Spreads: []*v1alpha1.Spread{spread}, Balancers: test.balancers}
+		cluster := cover.Cluster{Pods: slices.Concat(podsOf("web", "a", 2), podsOf("web", "b", 2)), Spreads: []*v1alpha1.Spread{superseded, spread}, Balancers: test.balancers}
 		if diff := cmp.Diff([]string{test.want}, leave(t, test.selector, test.zones, cluster)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}

@@ -148,7 +148,7 @@ func meantForUs(object *unstructured.Unstructured) bool {
 		strings.EqualFold(object.GetKind(), v1alpha1.BalancerKind) || strings.EqualFold(object.GetKind(), v1alpha1.SpreadKind)
 }
 
-// decodeStrictly fills typed, and refuses what the API server would that the Go type cannot show.
+// decodeStrictly fills typed, and refuses unknown fields and bad names, as the API server would.
 func decodeStrictly(object *unstructured.Unstructured, typed any) error {
 	if object.GetName() == "" {
 		return field.Required(field.NewPath("metadata", "name"), "")
@@ -166,10 +166,6 @@ func decodeStrictly(object *unstructured.Unstructured, typed any) error {
 		return joinMistakes(mistakes)
 	}
 	var errs field.ErrorList
-	fallback, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "policy", "fallback")
-	if fields, ok := fallback.(map[string]any); ok && fields["startupTimeoutSeconds"] == nil {
-		errs = append(errs, field.Required(field.NewPath("spec", "policy", "fallback", "startupTimeoutSeconds"), ""))
-	}
 	for _, message := range apivalidation.NameIsDNSSubdomain(object.GetName(), false) {
 		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), object.GetName(), message))
 	}

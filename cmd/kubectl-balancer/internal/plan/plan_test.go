@@ -77,6 +77,11 @@ REPLICAS   a (failed)   b
 8          1            8 (2 stand-in)
 The replicas left in a failed target do not work. They are probe pods, which show when it has recovered.
 `},
+		"a failure under the default timeouts": {edit("\n      startupTimeoutSeconds: 60", " {}"), "--fail a", `Balancer default/web
+REPLICAS   a (failed)   b
+8          1            8 (2 stand-in)
+What a failed target keeps does not work. It shows when the target has recovered.
+`},
 		"a failure without a fallback": {strings.Split(balancerYAML, "    fallback")[0], "--fail a", `Balancer default/web
 REPLICAS   a (failed)   b
 8          2            6
@@ -210,7 +215,6 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{edit("replicas: 8", "replicas: 4294967304"), "", "spec.replicas"},
 		{edit("replicas: 8", `replicas: "8"`), "", "spec.replicas"},
 		{edit("b: 3", "c: 3"), "", `targetProportions: Invalid value: "c"`},
-		{edit("\n      startupTimeoutSeconds: 60", " {}"), "", "startupTimeoutSeconds: Required"},
 		{edit("name: web\n", "name: Web\n"), "", "metadata.name"},
 		{edit("kind: Balancer", "kind: Balanser"), "", "kind must be Balancer, Spread or SpreadPolicy"},
 		{edit("x-k8s.io", "k8s.io"), "", `must be "balancer.x-k8s.io/v1alpha1"`},

@@ -32,7 +32,7 @@ func Compare(c *Cluster, files *Files) (*Result, error) {
 	for _, deployment := range files.Deployments {
 		w := fromDeployment(deployment)
 		if old := c.workloads[w.Key()]; old != nil {
-			w.replicas = cmp.Or(w.replicas, old.replicas)
+			w.replicas, w.rollingOut = cmp.Or(w.replicas, old.replicas), old.rollingOut
 		}
 		c.add(w)
 	}
@@ -120,13 +120,11 @@ func applied[T metav1.Object](stored, files []T) []T {
 	})
 }
 
-// actingSpreads returns each workload's Spread: its own before a policy's, and then the oldest.
+// actingSpreads returns each workload's Spread.
 func actingSpreads(spreads []*v1alpha1.Spread) map[spreadpolicy.Key]*v1alpha1.Spread {
 	acting := map[spreadpolicy.Key]*v1alpha1.Spread{}
 	for _, spread := range spreads {
-		key, own := spreadpolicy.KeyOf(spread), spread.PolicyRef() == nil
-		other := acting[key]
-		if other == nil || own && (other.PolicyRef() != nil || spread.CreationTimestamp.Before(&other.CreationTimestamp)) {
+		if key := spreadpolicy.KeyOf(spread); acting[key] == nil || spreadpolicy.ByPrecedence(spread, acting[key]) < 0 {
 			acting[key] = spread
 		}
 	}

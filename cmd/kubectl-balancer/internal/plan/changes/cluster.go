@@ -97,16 +97,24 @@ func Read(ctx context.Context, getter genericclioptions.RESTClientGetter, files 
 			})
 		})
 	}
+	var lacksPolicyCRD bool
 	if len(files.Policies) > 0 {
 		group.Go(func() error {
 			return each(groupCtx, "namespaces", core.Namespaces().List, func(n *corev1.Namespace) { c.namespaces = append(c.namespaces, n) })
 		})
 		group.Go(func() error {
-			return each(groupCtx, "spreadpolicies", custom.BalancerV1alpha1().SpreadPolicies().List, func(p *v1alpha1.SpreadPolicy) { c.policies = append(c.policies, p) })
+			err := each(groupCtx, "spreadpolicies", custom.BalancerV1alpha1().SpreadPolicies().List, func(p *v1alpha1.SpreadPolicy) { c.policies = append(c.policies, p) })
+			if lacksPolicyCRD = apierrors.IsNotFound(err); lacksPolicyCRD {
+				return nil
+			}
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if lacksPolicyCRD {
+		fmt.Fprintln(warnings, "Warning: this cluster has no SpreadPolicy CRD. Install it before you apply the files.")
 	}
 	if c.needsRollouts(files) {
 		err := each(ctx, "rollouts", dynamicClient.Resource(spreadpolicy.Rollouts).List, func(r *unstructured.Unstructured) { c.add(fromRollout(r)) })

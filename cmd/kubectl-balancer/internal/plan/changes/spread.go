@@ -128,6 +128,8 @@ func (c *Cluster) checkFreedom(change *Change, spread *v1alpha1.Spread, w *workl
 	switch {
 	case w.recreates:
 		change.hold("Its strategy is Recreate" + stay)
+	case w.rollingOut:
+		change.hold("Its rollout has not finished, and no pod is moved until it has.")
 	case unavailable > 0:
 	case w.Kind == v1alpha1.RolloutKind:
 		change.hold("A Rollout's running pods move at its next release.")

@@ -23,6 +23,8 @@ type workload struct {
 	replicas  *int32
 	template  *corev1.PodTemplateSpec
 	recreates bool
+	// rollingOut is set while a Deployment has pods of an earlier template.
+	rollingOut bool
 }
 
 func (w *workload) size() int64 { return int64(max(0, ptr.Deref(w.replicas, 1))) }
@@ -30,7 +32,7 @@ func (w *workload) size() int64 { return int64(max(0, ptr.Deref(w.replicas, 1)))
 func fromDeployment(d *appsv1.Deployment) *workload {
 	return &workload{
 		Workload: spreadpolicy.FromDeployment(d), replicas: d.Spec.Replicas, template: &d.Spec.Template,
-		recreates: d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
+		recreates: d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType, rollingOut: d.Status.UpdatedReplicas < d.Status.Replicas,
 	}
 }
 
