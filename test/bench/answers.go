@@ -41,11 +41,13 @@ func (t *trial) askThePlugin(ctx context.Context) error {
 		{"`evacuate --dry-run`", last, []string{"evacuate", "--dry-run", corev1.LabelTopologyZone + "=" + zoneName(0)}},
 	} {
 		start := time.Now()
-		output, err := exec.CommandContext(ctx, plugin, append(question.args, "--kubeconfig="+t.cluster.Kubeconfig)...).CombinedOutput()
+		command := exec.CommandContext(ctx, plugin, append(question.args, "--kubeconfig="+t.cluster.Kubeconfig)...)
+		output, err := command.CombinedOutput()
 		if err != nil || !strings.Contains(string(output), question.want) {
 			return fmt.Errorf("%s does not print %q: %w\n%s", question.name, question.want, err, output[max(0, len(output)-1000):])
 		}
 		t.record(seconds(question.name), time.Since(start).Seconds())
+		t.record(seconds(question.name+", CPU of the plugin"), (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds())
 	}
 	return nil
 }
