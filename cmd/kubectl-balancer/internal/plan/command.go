@@ -4,6 +4,7 @@ package plan
 import (
 	"fmt"
 	"io"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -52,6 +53,7 @@ Limits: %d MiB of input, %d MiB and %d entries in one YAML document, %d totals i
 			if o.live {
 				return o.compare(command, config, namespace)
 			}
+			debug.SetMemoryLimit(softMemoryLimit)
 			plans, err := o.plan(command.InOrStdin(), namespace)
 			if err != nil {
 				return err

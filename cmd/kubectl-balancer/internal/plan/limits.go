@@ -21,6 +21,9 @@ const (
 	maxCells = 200_000
 	// maxSeats bounds the time that Spreads take, as they place their replicas one by one.
 	maxSeats = 200_000
+	// softMemoryLimit has garbage collected in time. The heap would otherwise grow to twice what is in
+	// use, and on a busy machine to more.
+	softMemoryLimit = 400 << 20
 )
 
 var (
