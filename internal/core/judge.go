@@ -52,6 +52,7 @@ var failures = []func(*decider, *target) v1alpha1.TargetReason{
 	(*decider).closed,
 	(*decider).full,
 	(*decider).mostlyBlocked,
+	(*decider).startsNoPod,
 	(*decider).allLeaving,
 }
 
@@ -115,6 +116,15 @@ func (*decider) full(t *target) v1alpha1.TargetReason {
 // target: they may be on one bad node.
 func (*decider) mostlyBlocked(t *target) v1alpha1.TargetReason {
 	if t.Blocked > t.Working+t.Starting {
+		return t.census.cause
+	}
+	return ""
+}
+
+// startsNoPod applies in a rollout when a pod has run out of time to start, and none has turned Ready
+// meanwhile. The pods that work there are of an earlier template, so they say nothing about the next.
+func (d *decider) startsNoPod(t *target) v1alpha1.TargetReason {
+	if t.NeedsSpareRoom && t.Blocked > 0 && t.census.cause == v1alpha1.TargetStartupTimeout && d.Now.Sub(t.census.lastReady) >= d.timeouts.startup {
 		return t.census.cause
 	}
 	return ""

@@ -44,6 +44,7 @@ func TestManagerThatMissesNews(t *testing.T) {
 		scales.requireSizes("b", 4)
 	})
 	t.Run("pods cannot be listed", func(t *testing.T) { faultFailsTheListOfPods(newScenarioOn(t, cluster), proxy) })
+	t.Run("a Spread's pods cannot be listed", func(t *testing.T) { faultFailsTheListOfASpreadsPods(newScenarioOn(t, cluster), proxy) })
 }
 
 // startHalfInZone runs four replicas, and returns the zone of the two in target "a".
@@ -62,11 +63,26 @@ func (s *scenario) waitNextSync(name string) {
 	s.waitBalancer(name)
 }
 
-// faultFailsTheListOfPods fails the list with which the manager confirms that a timeout has passed.
+// listsPods matches the list with which the manager confirms that a timeout has passed.
+func (s *scenario) listsPods(info *request.RequestInfo) bool {
+	return info.Namespace == s.namespace && info.Verb == "list" && info.Resource == "pods"
+}
+
+func faultFailsTheListOfASpreadsPods(s *scenario, proxy *faults.Proxy) {
+	rule := proxy.Inject(s.listsPods, faults.InternalError)
+	defer rule.Lift()
+	s.addSite("regular-a")
+	s.startSpread(s.siteDeployment(4), regularAndSpot(1, 1).Fallback(quickFallback()))
+	s.waitSites(split{"regular-a": 4})
+
+	s.addSite("spot-a")
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodsUnreadable, "injected by the proxy")
+	rule.Lift()
+	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 2})
+}
+
 func faultFailsTheListOfPods(s *scenario, proxy *faults.Proxy) {
-	rule := proxy.Inject(func(info *request.RequestInfo) bool {
-		return info.Namespace == s.namespace && info.Verb == "list" && info.Resource == "pods"
-	}, faults.InternalError)
+	rule := proxy.Inject(s.listsPods, faults.InternalError)
 	defer rule.Lift()
 	s.create(s.unschedulable("a"), fixture.Deployment("b"), fixture.Balancer("web", "a", "b").Replicas(4).Fallback(quickFallback()))
 	namesTheCause := isNotBalancing("PodsUnreadable", "injected by the proxy")

@@ -242,6 +242,23 @@ func TestSpreadWritesToPodsOnlyToMoveThem(t *testing.T) {
 	}
 }
 
+func TestSpreadLeavesAnExtraPodThatAFinalizerHolds(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.startSpread(s.siteDeployment(1), regularAndSpot(1, 0))
+	s.waitBalancedOn(split{"regular-a": 1})
+	s.editSpread(func(b fixture.SpreadBuilder) { b.Weights(0, 1) })
+	held := s.waitExtraPods(1)[0].Name
+	s.kubectl("patch", "pod", held, `--patch={"metadata":{"finalizers":["example.com/audit"]}}`)
+	s.kubectl("patch", "pod", held, "--subresource=status", `--patch={"status":{"phase":"Failed"}}`)
+	s.kubectl("wait", "pod/"+held, "--for=jsonpath={.metadata.deletionTimestamp}", "--timeout="+harness.Patience.String())
+
+	// It is not Ready while it has a pod to delete.
+	s.editSpread(func(b fixture.SpreadBuilder) { b.Weights(1, 0) })
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	s.kubectl("patch", "pod", held, `--patch={"metadata":{"finalizers":null}}`)
+}
+
 func TestSpreadControllerGoesOnWhereItWasKilled(t *testing.T) {
 	s := newWebhookScenario(t)
 	options := harness.ManagerOptions{Args: []string{"--leader-elect=false"}}

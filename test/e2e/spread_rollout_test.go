@@ -79,7 +79,8 @@ func TestSpreadDoesNotBlameAPoolForABadImage(t *testing.T) {
 	s.kubectl("rollout", "undo", "deployment/web")
 	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 3})
 	pods.requireNoDip(4)
-	pods.requireCreated(4 + 2)
+	// If both new pods were in one pool, an extra one has tested the other.
+	pods.requireCreated(4 + 2 + min(1, slices.Max(pods.counts(isExtraPod))))
 }
 
 func TestSpreadsExtraPodsDoNotOutliveTheirRevision(t *testing.T) {

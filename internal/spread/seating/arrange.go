@@ -7,6 +7,7 @@ import (
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/split"
+	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
 // arrange gives each revision all the seats, as if it were to replace the others, and seats its pods.
@@ -39,7 +40,7 @@ func (d *decider) seatsBeside(other func(*revision) bool) []int64 {
 		}
 	}
 	seats := d.place(caps)
-	if sum(seats) == d.total {
+	if sum(seats) == d.total || d.anyPod(d.fillsSpareSeat) {
 		return seats
 	}
 	for t := range caps {
@@ -48,6 +49,17 @@ func (d *decider) seatsBeside(other func(*revision) bool) []int64 {
 		}
 	}
 	return d.place(caps)
+}
+
+// fillsSpareSeat reports whether a pod is on its way to be a replica that no target has room for: it was
+// left to the scheduler, or has got a node in a full target. Starting again in a target that has only
+// lost nodes would get its replacement refused too, while a node autoscaler is adding a node.
+func (d *decider) fillsSpareSeat(p *pod) bool {
+	if p.failing() || p.available && !p.Extra {
+		return false
+	}
+	return p.Unpinned || p.Extra && p.Node != "" && d.phaseOf(p.Target) == core.Failed &&
+		d.outcomes[p.Target].Status.History.Fault.Cause == v1alpha1.TargetUnschedulable
 }
 
 // onlyLostNodes reports whether a target's fault is that of some nodes, while others may have room.

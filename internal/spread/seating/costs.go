@@ -79,7 +79,7 @@ func (d *decider) markPods(r *revision) {
 			cost = lowestCost
 		}
 		if p.Node != "" && !p.acted && !p.going() && (cost != p.Cost || !p.Labelled) {
-			d.act(Action{Verb: Mark, Seat: Seat{p.Target, cost}, Why: "its labels or its deletion cost are not those of its seat"}, r, p)
+			d.act(Action{Verb: Mark, Seat: Seat{p.Target, cost}, Why: "its labels or its deletion cost are out of date"}, r, p)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -84,7 +85,7 @@ func Decide(in *Input) Decision {
 	d := newDecider(in)
 	d.step()
 	claim := d.keepPace()
-	if d.doubted && !in.Fresh {
+	if d.doubted && in.Source == facts.Cached {
 		return Decision{Doubted: true}
 	}
 	return Decision{Actions: d.actions, Targets: d.statuses(), Counts: d.counts, Claim: claim, Next: d.clock.Next}
@@ -145,8 +146,8 @@ func newDecider(in *Input) *decider {
 // Describe sums up a decision's inputs and its answer for a log, on one line.
 func Describe(in *Input, decision *Decision) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "replicas=%d freedom=%d steering=%t autoscaled=%t tightBudget=%t fresh=%t nodesNotUp=%d counts=%+v",
-		in.Replicas, in.Freedom, in.Steering, in.Autoscaled, in.TightBudget, in.Fresh, len(in.Nodes), decision.Counts)
+	fmt.Fprintf(&text, "replicas=%d freedom=%d steering=%t autoscaled=%t tightBudget=%t source=%d nodesNotUp=%d counts=%+v",
+		in.Replicas, in.Freedom, in.Steering, in.Autoscaled, in.TightBudget, in.Source, len(in.Nodes), decision.Counts)
 	if in.Turn != nil {
 		fmt.Fprintf(&text, " turn=%+v claim=%+v", *in.Turn, decision.Claim)
 	}

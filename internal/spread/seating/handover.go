@@ -23,25 +23,23 @@ func (d *decider) handOver(r *revision) {
 	}
 	// A ReplicaSet that has all the replicas keeps that many Ready pods, however wrong our cache is.
 	// That is not enough if it has only some, or if a Ready pod need not be available.
-	needsFresh := r.Size < d.total || d.MinReady > 0
+	confirmed := func() bool { return r.Size >= d.total && d.MinReady == 0 || d.confirm() }
 
 	give := func(extra *pod, victims []*pod, why string) {
 		i := slices.IndexFunc(victims, func(p *pod) bool { return p.ready() && !p.acted && !p.pinned() && !d.proving(p) })
 		switch {
 		case !extra.available || extra.going():
-		case free > 0:
+		case free > 0 && confirmed():
 			free--
-			d.doubted = d.doubted || needsFresh
 			d.act(Action{Verb: HandOver, Why: why}, r, extra)
-		case i >= 0 && !ripening && cost >= math.MinInt32 && d.room.unavailable > 0:
+		case i >= 0 && !ripening && cost >= math.MinInt32 && d.room.unavailable > 0 && confirmed():
 			d.room.unavailable--
 			victims[i].acted = true
-			d.doubted = d.doubted || needsFresh
 			d.act(Action{Verb: HandOver, Victim: victims[i].Pod, Seat: Seat{victims[i].Target, int32(cost)}, Why: why}, r, extra)
 		}
 	}
 	for _, extra := range r.successors {
-		give(extra, r.unseated, "it is available, and takes the place of a pod that has no seat")
+		give(extra, r.unseated, "it is available, and takes the place of a pod that is misplaced or failing")
 	}
 	for _, extra := range r.tries {
 		switch {

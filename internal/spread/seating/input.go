@@ -27,8 +27,8 @@ type Input struct {
 	MinReady  time.Duration
 	Revisions []Revision
 	Freedom   Freedom
-	// Fresh is set if the pods were just read from the API server.
-	Fresh bool
+	// Source says where the pods were read from.
+	Source facts.PodSource
 
 	// Steering is set while new pods get their seats.
 	Steering bool
@@ -96,6 +96,8 @@ type Pod struct {
 	// Steered is set if it was given a seat as it was created, and Outdated if that seat's pool has
 	// since changed or gone, or the Evacuations have.
 	Steered, Outdated bool
+	// Unpinned is set if its seat left the choice of a node to the scheduler.
+	Unpinned bool
 	// Labelled is set if its labels name its target.
 	Labelled bool
 	// Extra is set until it is handed over to its ReplicaSet.

@@ -46,9 +46,7 @@ func (d *decider) judge() {
 		t.Name, t.Max, t.Previous = d.Split.Targets[i].Name, split.Unlimited, d.recall(i)
 		t.MinReady, t.Removal, t.ReplacesAtOnce, t.NeedsSpareRoom = d.MinReady, facts.UnreadyFirst, true, d.rolling
 		t.Closed = d.Targets[i].Closed
-		if d.Fresh {
-			t.Source, t.FreshPods = facts.Fresh, t.Pods
-		}
+		t.Source, t.FreshPods = d.Source, t.Pods
 	}
 
 	decision := core.Decide(in)

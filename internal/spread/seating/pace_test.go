@@ -19,7 +19,7 @@ import (
 func misplacedInput(turn pace.Turn) *Input {
 	in := &Input{
 		Now: time.Unix(1000, 0), Split: split.New(fixture.Spread("web", v1alpha1.Pool{Name: "spot"}), nil), Fallback: &v1alpha1.Fallback{StartupTimeoutSeconds: 60},
-		Targets: []Target{{HasNodes: true, Open: true}}, Replicas: 3, Revisions: []Revision{{Size: 3}}, Fresh: true, Steering: true, Turn: &turn,
+		Targets: []Target{{HasNodes: true, Open: true}}, Replicas: 3, Revisions: []Revision{{Size: 3}}, Source: facts.Fresh, Steering: true, Turn: &turn,
 	}
 	for i := range 3 {
 		name := fmt.Sprint("n", i)

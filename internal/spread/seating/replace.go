@@ -62,9 +62,9 @@ func (d *decider) deleteUnscheduled(r *revision, p *pod, _ Seat) bool {
 	case p.Node != "":
 		return false
 	case p.Steered && (p.Target != Anywhere || p.Outdated):
-		d.act(Action{Verb: Delete, Why: "it waits for a node where it has no seat"}, r, p)
+		d.act(Action{Verb: Delete, Why: "it waits for a node in a target that is not to have it"}, r, p)
 	case p.Phase == facts.Unschedulable && d.Steering:
-		d.act(Action{Verb: Delete, Why: "the scheduler finds no node for it, and a pool has a seat"}, r, p)
+		d.act(Action{Verb: Delete, Why: "the scheduler finds no node for it, and its replacement will be steered to a pool"}, r, p)
 	case p.Phase == facts.Unschedulable:
 		return false
 	}
@@ -93,13 +93,14 @@ func (d *decider) startSuccessor(r *revision, p *pod, seat Seat) bool {
 	case p.going():
 		why += ", whose node is going or down"
 	case !d.mayGrow(seat):
-		return true
+		// The core counts a rollout's surge as growth, and a pod that does not work holds the rollout up.
+		return !d.rolling || !p.lost
 	case p.lost:
 		why += ", which does not work"
 	case !d.settled || r.own < r.Size || d.room.pace <= 0:
 		return true
 	default:
-		why += ", which has no seat where it is"
+		why += ", which is misplaced"
 	}
 	if d.room.surge <= 0 {
 		d.room.wanted++
@@ -129,7 +130,7 @@ func (d *decider) deleteBlocked(r *revision, p *pod, seat Seat) bool {
 	if !p.lost || p.ready() || !d.open(seat) || !d.Steering || d.Freedom == SteerOnly {
 		return false
 	}
-	d.act(Action{Verb: Delete, Why: "it does not work, and another target has a seat"}, r, p)
+	d.act(Action{Verb: Delete, Why: "it does not work, and a target can take its replacement"}, r, p)
 	return true
 }
 
@@ -140,7 +141,7 @@ func (d *decider) deleteWithinMaxUnavailable(r *revision, p *pod, seat Seat) boo
 		return false
 	}
 	if d.spendAvailability(p) {
-		d.act(Action{Verb: Delete, Why: "it has no seat where it is, and maxUnavailable allows it to go first"}, r, p)
+		d.act(Action{Verb: Delete, Why: "it is misplaced, and maxUnavailable allows it to go first"}, r, p)
 	}
 	return true
 }
@@ -151,10 +152,15 @@ func (d *decider) spendAvailability(p *pod) bool {
 	if !p.available {
 		return true
 	}
-	if d.room.unavailable <= 0 {
+	if d.room.unavailable <= 0 || !d.confirm() {
 		return false
 	}
 	d.room.unavailable--
-	d.doubted = true
 	return true
+}
+
+// confirm asks for fresh pods, and reports false if they cannot be had.
+func (d *decider) confirm() bool {
+	d.doubted = true
+	return d.Source != facts.Unconfirmed
 }

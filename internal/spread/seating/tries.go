@@ -1,7 +1,11 @@
 package seating
 
 import (
+	"math"
 	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/facts"
@@ -13,7 +17,11 @@ import (
 // others that have no seat. They are extra so that the workload is whole, and no budget counts them.
 func (d *decider) keepTries(r *revision) {
 	wanted := make([]int64, len(d.Targets))
-	if d.addsPods() && d.settled && !d.refused() {
+	if d.addsPods() && !d.refused() {
+		if !d.settled && !d.rolling {
+			// The ReplicaSet is about to get a new size, which under an autoscaler may be every few seconds.
+			return
+		}
 		for t := range wanted {
 			wanted[t] = d.triesFor(r, t)
 		}
@@ -63,7 +71,7 @@ func (d *decider) keepTries(r *revision) {
 // triesFor returns how many extra pods a target is to have beyond its seats.
 func (d *decider) triesFor(r *revision, t int) int64 {
 	outcome := &d.outcomes[t]
-	if outcome.Phase == core.Healthy {
+	if outcome.Phase == core.Healthy || d.rolling || d.restsProbe(t) {
 		return 0
 	}
 	tries := min(int64(outcome.Status.DesiredReplicas), outcome.Size) - r.seats[t]
@@ -73,25 +81,63 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 	}
 	// The workload's own pods beyond the seats are tries already.
 	tries -= count(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra && !p.seated && !p.leaving() })
+	tries -= count(r.successors, func(p *pod) bool { return p.Target == t && p.spare })
 	if outcome.Phase == core.Failed {
+		if d.counts.Unplaced > 0 && slices.ContainsFunc(r.tries, func(p *pod) bool { return p.Target == t && !p.going() }) {
+			// As a last resort, the core would ask for it again as soon as it had gone.
+			tries = max(tries, 1)
+		}
 		return min(tries, v1alpha1.Amount(d.Fallback.MaxProbes, 1, max(1, int64(outcome.Status.ShareReplicas)-outcome.Trusted), true))
 	}
 	return tries
 }
 
+// vanishedTimeouts is how many unschedulable timeouts a target without nodes is waited for.
+const vanishedTimeouts = 5
+
+// VanishedTime is how long a target may fail without nodes before they are taken to be gone for good.
+func VanishedTime(fallback *v1alpha1.Fallback) time.Duration {
+	seconds := min(fallback.StartupTimeoutSeconds, ptr.Deref(fallback.UnschedulableTimeoutSeconds, v1alpha1.DefaultUnschedulableTimeoutSeconds))
+	return max(time.Minute, min(time.Duration(seconds)*time.Second, math.MaxInt64/vanishedTimeouts)*vanishedTimeouts)
+}
+
+// restsProbe reports whether a target whose nodes seem gone for good does without its probe for now.
+// That waits for one timeout in five, which is enough to have a node autoscaler try again.
+func (d *decider) restsProbe(t int) bool {
+	if d.Targets[t].HasNodes || d.phaseOf(t) != core.Failed {
+		return false
+	}
+	since, period := d.outcomes[t].Status.History.Fault.Since, VanishedTime(d.Fallback)
+	periods := d.Now.Sub(since.Time) / period
+	end := since.Add(periods * period).Add(period)
+	d.clock.Reached(end)
+	return periods > 0 && !d.clock.Reached(end.Add(-period/vanishedTimeouts))
+}
+
 // untried returns a target in which to try a revision whose pods crash, and work in no other, or
 // Anywhere if there is none. Only a pod that works there can show that their target is to blame.
 func (d *decider) untried(r *revision) int {
-	if r.crashing == 0 {
+	// In a rollout, it must not take the room that another revision is waiting for.
+	waiting := slices.ContainsFunc(d.revisions, func(other *revision) bool {
+		return other != r && slices.ContainsFunc(other.pods, func(p *pod) bool { return p.Node == "" })
+	})
+	if r.crashing == 0 || waiting {
 		return Anywhere
 	}
-	caps := make([]int64, len(d.Targets))
-	for t := range caps {
-		if d.phaseOf(t) == core.Healthy && !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra }) {
-			caps[t] = split.Unlimited
+	// Another pool is likelier to differ than another zone of the same.
+	inPool := func(a, b int) bool { return a != Anywhere && d.Split.Targets[a].Pool == d.Split.Targets[b].Pool }
+	for _, same := range []func(a, b int) bool{inPool, func(a, b int) bool { return a == b }} {
+		caps := make([]int64, len(d.Targets))
+		for t := range caps {
+			if d.phaseOf(t) == core.Healthy && !slices.ContainsFunc(r.pods, func(p *pod) bool { return !p.Extra && same(p.Target, t) }) {
+				caps[t] = split.Unlimited
+			}
+		}
+		if t := slices.IndexFunc(d.place(caps), func(seats int64) bool { return seats > 0 }); t >= 0 {
+			return t
 		}
 	}
-	return slices.IndexFunc(d.place(caps), func(seats int64) bool { return seats > 0 })
+	return Anywhere
 }
 
 func (d *decider) withdraw(r *revision, p *pod, why string) {

@@ -27,6 +27,8 @@ type node struct {
 type replicaSet struct {
 	size, created int64
 	bad           bool
+	// crashesIn has the targets in which its pods do not turn Ready.
+	crashesIn []int
 }
 
 type pod struct {
@@ -45,10 +47,18 @@ type cluster struct {
 	now   int64
 	nodes []*node
 	pods  []*pod
+	// terminating pods have been deleted, and are within their grace period.
+	terminating []*pod
 	// sets has the newest last.
 	sets []replicaSet
 
 	replicas, minReady, startSeconds int64
+	// nodeSeconds is how long the scheduler refuses each new pod, while a node autoscaler adds a node.
+	nodeSeconds, graceSeconds int64
+	// behind is set while the Deployment's controller has yet to act.
+	behind bool
+	// budget is how many pods must stay Ready in a drain. Without one, nothing is evicted.
+	budget *int64
 	// rollSurge and rollUnavailable are the Deployment's own strategy.
 	rollSurge, rollUnavailable int64
 	// admit returns a seat for a ReplicaSet's next pod, or false if it is not steered.
@@ -58,7 +68,11 @@ type cluster struct {
 
 func (c *cluster) tick() {
 	c.now++
-	c.rollOut()
+	c.terminating = slices.DeleteFunc(c.terminating, func(p *pod) bool { return p.Since <= c.now })
+	if !c.behind {
+		c.rollOut()
+	}
+	c.drain()
 	c.runReplicaSets()
 	for _, p := range slices.Clone(c.pods) {
 		c.runPod(p)
@@ -115,6 +129,16 @@ func (c *cluster) rollOut() {
 	}
 }
 
+// drain evicts pods from the nodes that are going, as far as the budget allows.
+func (c *cluster) drain() {
+	for _, p := range slices.Clone(c.pods) {
+		if n := c.nodeOf(p); c.budget != nil && n != nil && (n.state == facts.NodeDrain || n.state == facts.NodeNotice) &&
+			(p.Phase != facts.Ready || c.count(func(p *pod) bool { return p.Phase == facts.Ready }) > *c.budget) {
+			c.remove(p)
+		}
+	}
+}
+
 func (c *cluster) own(set int) []*pod {
 	return slices.DeleteFunc(slices.Clone(c.pods), func(p *pod) bool { return p.set != set || p.Extra })
 }
@@ -157,7 +181,7 @@ func (c *cluster) create(set int, seat seating.Seat, steered bool) *pod {
 	name := fmt.Sprint("pod-", c.created)
 	p := &pod{set: set, pinnedTo: seat.Target, Pod: seating.Pod{
 		Pod:  facts.Pod{UID: types.UID(name), Created: c.now, Since: c.now},
-		Name: name, Target: seat.Target, Cost: seat.Cost, Steered: steered, Labelled: steered,
+		Name: name, Target: seat.Target, Cost: seat.Cost, Steered: steered, Unpinned: steered && seat.Target == seating.Anywhere, Labelled: steered,
 	}}
 	c.pods = append(c.pods, p)
 	return p
@@ -165,6 +189,10 @@ func (c *cluster) create(set int, seat seating.Seat, steered bool) *pod {
 
 func (c *cluster) remove(p *pod) {
 	c.pods = slices.DeleteFunc(c.pods, func(other *pod) bool { return other == p })
+	if p.Node != "" && c.graceSeconds > 0 {
+		p.Phase, p.Since = facts.Retiring, c.now+c.graceSeconds
+		c.terminating = append(c.terminating, p)
+	}
 }
 
 func (c *cluster) setPhase(p *pod, phase facts.PodPhase) {
@@ -181,7 +209,7 @@ func (c *cluster) runPod(p *pod) {
 		c.schedule(p)
 	case n.state == facts.NodeDown && p.Phase != facts.Ready && c.now-p.Since >= evictionSeconds:
 		c.remove(p)
-	case n.state == facts.NodeDown || n.crashes || c.sets[p.set].bad:
+	case n.state == facts.NodeDown || n.crashes || c.sets[p.set].bad || slices.Contains(c.sets[p.set].crashesIn, n.target):
 		if p.Phase == facts.Ready {
 			c.setPhase(p, facts.Unready)
 		}
@@ -198,7 +226,7 @@ func (c *cluster) schedule(p *pod) {
 	fitting := slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool {
 		return n.state != facts.NodeUp || p.pinnedTo != seating.Anywhere && p.pinnedTo != n.target || c.free(n) <= 0
 	})
-	if len(fitting) == 0 {
+	if len(fitting) == 0 || c.now-p.Created < c.nodeSeconds {
 		c.setPhase(p, facts.Unschedulable)
 		return
 	}

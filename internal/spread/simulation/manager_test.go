@@ -27,6 +27,8 @@ type manager struct {
 	pacer *pace.Pacer[string]
 	// down is set while it neither syncs nor admits.
 	down bool
+	// cannotList is set while it has only its cache to read pods from.
+	cannotList bool
 	// refusing is a target for which the API server refuses extra pods.
 	refusing int
 	// lag is how many seconds its cache is behind, though never behind its own writes.
@@ -48,7 +50,7 @@ func (m *manager) look() snapshot {
 	s := snapshot{versions: map[string]int{}, input: seating.Input{
 		Split: m.split, Fallback: m.spread.Spec.Policy.Fallback, Strategy: m.spread.Spec.Strategy, Nodes: facts.Nodes{},
 		Targets: make([]seating.Target, len(m.split.Targets)), Replicas: m.replicas, MinReady: time.Duration(m.minReady) * time.Second,
-		Freedom: m.freedom, Autoscaled: m.autoscaled, Steering: true,
+		Freedom: m.freedom, Autoscaled: m.autoscaled, Steering: true, TightBudget: m.budget != nil && *m.budget >= m.replicas,
 	}}
 	for _, n := range m.nodes {
 		if n.state != facts.NodeUp {
@@ -62,7 +64,7 @@ func (m *manager) look() snapshot {
 	for i, set := range m.sets {
 		s.input.Revisions = append(s.input.Revisions, seating.Revision{Name: fmt.Sprint("set-", i), Size: set.size, Created: time.Unix(set.created, 0)})
 	}
-	for _, p := range m.pods {
+	for _, p := range slices.Concat(m.pods, m.terminating) {
 		r := &s.input.Revisions[p.set]
 		r.Pods, s.versions[p.Name] = append(r.Pods, new(p.Pod)), p.version
 	}
@@ -104,9 +106,11 @@ func (m *manager) sync(write func(action seating.Action, subject, victim *pod)) 
 	in := m.inputFrom(seen)
 	decision := seating.Decide(in)
 	if decision.Doubted {
-		seen = m.look()
-		in = m.inputFrom(seen)
-		in.Fresh = true
+		if in.Source = facts.Unconfirmed; !m.cannotList {
+			seen = m.look()
+			in = m.inputFrom(seen)
+			in.Source = facts.Fresh
+		}
 		decision = seating.Decide(in)
 	}
 	if m.pacer != nil {

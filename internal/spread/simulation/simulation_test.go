@@ -41,6 +41,8 @@ type world struct {
 	t *testing.T
 	// lastChange is when the Spread last wrote, or a pod was last created.
 	lastChange int64
+	// slowness multiplies how long it is given to recover, and must then be quiet.
+	slowness int64
 }
 
 func eachSeed(t *testing.T, run func(w *world)) {
@@ -81,7 +83,7 @@ func randomSpread(random *rand.Rand) *v1alpha1.Spread {
 
 // newWorld returns a workload that has settled at its split.
 func newWorld(t *testing.T, random *rand.Rand) *world {
-	w := &world{t: t, manager: manager{spread: randomSpread(random), refusing: seating.Anywhere, autoscaled: random.IntN(3) == 0, cluster: &cluster{
+	w := &world{t: t, slowness: 1, manager: manager{spread: randomSpread(random), refusing: seating.Anywhere, autoscaled: random.IntN(3) == 0, cluster: &cluster{
 		random: random, now: start, sets: []replicaSet{{}},
 		replicas: 1 + random.Int64N(14), minReady: 2 * random.Int64N(2), startSeconds: random.Int64N(4),
 		rollSurge: 1 + random.Int64N(3), rollUnavailable: random.Int64N(2),
@@ -163,7 +165,7 @@ func (w *world) checkBounded(action seating.Action) {
 func (w *world) runUntil(what string, holds func() bool) {
 	w.t.Helper()
 	w.lastChange = w.now
-	for deadline := w.now + recoverySeconds; !holds() || w.now-w.lastChange < quietSeconds; w.step() {
+	for deadline := w.now + w.slowness*recoverySeconds; !holds() || w.now-w.lastChange < w.slowness*quietSeconds; w.step() {
 		if w.now > deadline {
 			w.failf("not %s and quiet (the last change was at %d)", what, w.lastChange-start)
 		}
@@ -262,6 +264,28 @@ func TestAnySequenceOfFaultsEndsWholeAndThenAtTheSplit(t *testing.T) {
 		if w.down = false; w.sets[len(w.sets)-1].bad {
 			w.release(false)
 		}
+		if w.mustBecomeWhole() {
+			w.runUntil("whole", w.whole)
+		}
+		w.heal()
+		w.settle()
+	})
+}
+
+func TestFaultsAmidDrainsAndSlowControllersEndWholeAndThenAtTheSplit(t *testing.T) {
+	eachSeed(t, func(w *world) {
+		w.nodeSeconds, w.graceSeconds = w.random.Int64N(unschedulableTimeout), w.random.Int64N(4)
+		if w.random.IntN(2) == 0 {
+			w.budget = new(w.replicas - w.random.Int64N(2))
+		}
+		for range 80 {
+			if w.behind, w.cannotList = w.random.IntN(5) == 0, w.random.IntN(5) == 0; w.random.IntN(8) == 0 {
+				w.disturb()
+			}
+			w.step()
+		}
+		w.down, w.behind, w.cannotList = false, false, false
+		w.release(false)
 		if w.mustBecomeWhole() {
 			w.runUntil("whole", w.whole)
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/internal/spread/steer"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -80,8 +81,10 @@ func (c *controller) tryAdmit(ctx context.Context, pod *corev1.Pod, dryRun, over
 // mayHaveCaused reports whether a ReplicaSet's pods may be refused for what we do to them. Failing
 // open does not help then. A quota does not care about selectors and labels.
 func mayHaveCaused(spread *v1alpha1.Spread, refusal string) bool {
-	return !strings.Contains(refusal, "exceeded quota") || slices.ContainsFunc(spread.Spec.Pools, func(pool v1alpha1.Pool) bool { return pool.Patch != nil })
+	return !overQuota(refusal) || slices.ContainsFunc(spread.Spec.Pools, func(pool v1alpha1.Pool) bool { return pool.Patch != nil })
 }
+
+func overQuota(refusal string) bool { return strings.Contains(refusal, "exceeded quota") }
 
 // takeSeat returns a ReplicaSet's next free seat, and holds it unless this is a dry run.
 func (c *controller) takeSeat(ctx context.Context, spread *v1alpha1.Spread, set *appsv1.ReplicaSet, dryRun, overdue bool) (*layout, seating.Seat, bool) {
@@ -122,7 +125,7 @@ func (c *controller) freeSeats(ctx context.Context, s *state, spread *v1alpha1.S
 	if index < 0 {
 		return nil
 	}
-	v := c.observe(ctx, s, spread, w, c.podsOf(w), false)
+	v := c.observe(ctx, s, spread, w, c.podsOf(w), facts.Cached)
 	if v.mounts.unknown != "" {
 		return nil
 	}

@@ -3,7 +3,6 @@ package spread
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/facts"
@@ -41,10 +39,12 @@ type view struct {
 	// objects has the pods of the input, by name.
 	objects map[string]*corev1.Pod
 	clock   core.Clock
+	// listErr is why the pods are unconfirmed.
+	listErr error
 }
 
 // observe turns a workload's pods into the input of a decision. The state must be locked.
-func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spread, w *workload, pods []*corev1.Pod, fresh bool) *view {
+func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spread, w *workload, pods []*corev1.Pod, source facts.PodSource) *view {
 	v := &view{workload: w, mounts: c.volumes.mountsOf(w.key.namespace, w.template()), clock: core.Clock{Now: c.clock.Now()}}
 	in := &v.input
 	in.Now, in.Replicas, in.Strategy, in.Fallback = v.clock.Now, w.replicas(), spread.Spec.Strategy, fallbackOf(spread)
@@ -57,7 +57,7 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	in.Autoscaled = len(indexed(c.autoscalers, byWorkload, w.key.String())) > 0
 
 	v.addPods(pods, s.pods, func(p *seating.Pod, pod *corev1.Pod) { c.locate(spread, v.layout, p, pod) })
-	if in.Fresh = fresh; !fresh {
+	if in.Source = source; source != facts.Fresh {
 		s.notice(v)
 	}
 	used := v.layout.witnesses()
@@ -106,7 +106,7 @@ type layoutInputs struct {
 // layoutOf returns the Spread's layout, which is the last one if nothing has changed.
 //
 // A value stays while it has nodes, so that a dead zone is a failure. Without nodes it stays until
-// it has been failing for [vanishedTime]: its probe may yet get a node autoscaler to add one.
+// it has been failing for [seating.VanishedTime]: its probe may yet get a node autoscaler to add one.
 // It goes at once if it is the Spread or the template that has changed.
 func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layout {
 	inputs := layoutInputs{generation: spread.Generation, nodes: c.topology.version()}
@@ -121,7 +121,7 @@ func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layou
 			return true
 		}
 		fault := s.previous(target.Name).History.Fault
-		return !changed && (fault == nil || fault.Cause == v1alpha1.TargetEvacuated || !v.clock.Reached(fault.Since.Add(vanishedTime(v.input.Fallback))))
+		return !changed && (fault == nil || fault.Cause == v1alpha1.TargetEvacuated || !v.clock.Reached(fault.Since.Add(seating.VanishedTime(v.input.Fallback))))
 	}
 	current := s.layout != nil && s.layoutFrom == inputs && len(pod.Volumes) == 0
 	for i := 0; current && i < len(s.layout.sites); i++ {
@@ -137,12 +137,6 @@ func (c *controller) layoutOf(s *state, spread *v1alpha1.Spread, v *view) *layou
 	}
 	s.layout, s.layoutFrom = l, inputs
 	return l
-}
-
-// vanishedTime is five times as long as a pod may wait for a node, and at least a minute.
-func vanishedTime(fallback *v1alpha1.Fallback) time.Duration {
-	seconds := min(fallback.StartupTimeoutSeconds, ptr.Deref(fallback.UnschedulableTimeoutSeconds, v1alpha1.DefaultUnschedulableTimeoutSeconds))
-	return max(time.Minute, min(time.Duration(seconds)*time.Second, math.MaxInt64/5)*5)
 }
 
 // previous returns the last status of a target.
@@ -172,6 +166,11 @@ func (v *view) addPods(pods []*corev1.Pod, before map[types.UID]facts.Pod, locat
 			previous = &summary
 		}
 		p := &seating.Pod{Pod: facts.NewPod(pod, previous), Name: pod.Name, Extra: isExtra(pod), Steered: pod.Annotations[v1alpha1.SteeringAnnotation] != ""}
+		p.Unpinned = pod.Annotations[v1alpha1.SteeringAnnotation] == steer.Unpinned
+		if p.Phase == facts.Finished && pod.DeletionTimestamp != nil {
+			// Deleting it again would succeed for as long as a finalizer holds it.
+			continue
+		}
 		p.Cost, p.OwnCost = steer.Cost(pod)
 		p.Protected = steer.Protected(pod)
 		locate(p, pod)
@@ -196,7 +195,7 @@ func (v *view) revisionOf(pod *corev1.Pod) int {
 // locate sets a pod's target, and what follows from it.
 func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, pod *corev1.Pod) {
 	p.Target = l.indexOf(pod.Labels[v1alpha1.TargetLabel])
-	if digest := pod.Annotations[v1alpha1.SteeringAnnotation]; p.Steered && digest != steer.Unpinned {
+	if digest := pod.Annotations[v1alpha1.SteeringAnnotation]; p.Steered && !p.Unpinned {
 		p.Outdated = p.Target < 0 || digest != l.digests[p.Target]
 	}
 	p.Outdated = p.Outdated || p.Steered && pod.Annotations[v1alpha1.EvacuationsAnnotation] != l.avoidanceAt(p.Target).Digest()

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
-	"github.com/balancermanager/balancer-manager/internal/spread/steer"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
@@ -38,8 +37,7 @@ func (c *controller) releaseWorkload(ctx context.Context, w *workload) error {
 	}
 	v := &view{workload: w}
 	v.addPods(latest(append(c.podsOf(w), fresh...)), nil, func(p *seating.Pod, pod *corev1.Pod) {
-		p.Target, p.Outdated = seating.Anywhere, p.Steered &&
-			(pod.Annotations[v1alpha1.SteeringAnnotation] != steer.Unpinned || pod.Annotations[v1alpha1.EvacuationsAnnotation] != "")
+		p.Target, p.Outdated = seating.Anywhere, p.Steered && (!p.Unpinned || pod.Annotations[v1alpha1.EvacuationsAnnotation] != "")
 	})
 	var actions []seating.Action
 	for i := range v.input.Revisions {

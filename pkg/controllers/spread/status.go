@@ -112,13 +112,13 @@ func (w *workload) rolledOut() metav1.Condition {
 	case w.deployment != nil && w.deployment.Spec.Paused:
 		return conditions.New(kind, false, v1alpha1.ReasonRolloutPaused, "the rollout is paused; to go on, run: kubectl rollout resume deployment/"+w.key.name)
 	}
-	return conditions.New(kind, false, v1alpha1.ReasonRollingOut, "pods of an earlier template are left")
+	return conditions.New(kind, false, v1alpha1.ReasonRollingOut, "a rollout is under way: some pods still have an earlier template")
 }
 
 func (s *state) steering(v *view) metav1.Condition {
 	const kind = v1alpha1.ConditionSteering
 	if refusal, found := s.refusals[write{}]; found {
-		return conditions.New(kind, false, v1alpha1.ReasonPodRefused, "new pods may be created unchanged, because one was refused: "+refusal.message)
+		return conditions.New(kind, false, v1alpha1.ReasonPodRefused, explainRefusal(v.layout.spread, refusal.message))
 	}
 	before := meta.FindStatusCondition(s.status.Conditions, kind)
 	if before != nil && before.Reason == v1alpha1.ReasonPodRefused && before.ObservedGeneration == v.layout.spread.Generation && v.lacksPatch() > 0 {
@@ -138,7 +138,7 @@ func (s *state) steering(v *view) metav1.Condition {
 	for _, constraint := range v.template().TopologySpreadConstraints {
 		if steer.TakesOver(v.layout.spread, &constraint) {
 			return conditions.New(kind, true, v1alpha1.ReasonConstraintTakenOver,
-				"the Spread does the work of the pod template's topology spread constraint on "+constraint.TopologyKey+", which blocks no pod")
+				"the Spread spreads the pods by "+constraint.TopologyKey+", so the pod template's topology spread constraint on that label is not enforced")
 		}
 	}
 	return quiet(kind, true)
@@ -157,8 +157,30 @@ func (v *view) lacksPatch() (pods int64) {
 	return pods
 }
 
+var refusedWrites = map[seating.Verb]string{
+	seating.Create:   "start an extra pod",
+	seating.HandOver: "hand an extra pod over to its ReplicaSet",
+	seating.Delete:   "delete a pod",
+	seating.Mark:     "set a pod's labels and deletion cost",
+}
+
+// explainRefusal says what follows from a refusal of the workload's own pods.
+func explainRefusal(spread *v1alpha1.Spread, refusal string) string {
+	switch {
+	case !mayHaveCaused(spread, refusal):
+		return "a quota refuses the workload's pods, so no extra pod is started: " + refusal
+	case overQuota(refusal):
+		return "a quota refused a pod, so new pods are created without the Spread's changes; " +
+			"if the workload stays short, raise the quota, or delete pods to which a pool's patch gave more resources: " + refusal
+	}
+	return "a pod was refused, so new pods are created without the Spread's changes: " + refusal
+}
+
 func (s *state) movable(v *view, decision *seating.Decision) metav1.Condition {
 	const kind = v1alpha1.ConditionMovable
+	if v.listErr != nil {
+		return conditions.New(kind, false, v1alpha1.ReasonPodsUnreadable, "failures are covered, but stand-ins stay until the pods can be listed: "+v.listErr.Error())
+	}
 	if _, reason, message := v.freedom(); reason != "" {
 		return conditions.New(kind, false, reason, message)
 	}
@@ -166,7 +188,7 @@ func (s *state) movable(v *view, decision *seating.Decision) metav1.Condition {
 		return cmp.Or(cmp.Compare(b.verb, a.verb), cmp.Compare(a.target, b.target))
 	}) {
 		if refused.verb != "" {
-			return conditions.New(kind, false, v1alpha1.ReasonPodRefused, fmt.Sprintf("cannot %s a pod: %s", refused.verb, s.refusals[refused].message))
+			return conditions.New(kind, false, v1alpha1.ReasonPodRefused, fmt.Sprintf("cannot %s: %s", refusedWrites[refused.verb], s.refusals[refused].message))
 		}
 	}
 	if decision.Protected > 0 {
@@ -192,17 +214,17 @@ func (r standing) ready() metav1.Condition {
 	whole := r.Available >= replicas
 	switch {
 	case r.Crashing > 0:
-		return verdict(false, v1alpha1.ReasonPodsCrashing, "%d of %s are crashing or not Ready, and no other pool does better", r.Crashing, core.Count(r.Own, "pod"))
+		return verdict(false, v1alpha1.ReasonPodsCrashing, "%d of %s are crashing or not Ready, and no pool is to blame; check the image and what it depends on", r.Crashing, core.Count(r.Own, "pod"))
 	case r.rolledOut.Status == metav1.ConditionFalse:
 		return verdict(false, r.rolledOut.Reason, "%s", r.rolledOut.Message)
 	case !whole && r.steering.Reason == v1alpha1.ReasonPodRefused && r.Own < replicas:
 		return verdict(false, r.steering.Reason, "%s", r.steering.Message)
 	case r.Unplaced > 0:
-		return verdict(whole && r.Moving == 0, v1alpha1.ReasonUnplaced, "no working target has room for %s, which may run on any node", core.Count(r.Unplaced, "replica"))
+		return verdict(whole && r.Moving == 0, v1alpha1.ReasonUnplaced, "no working target has room for %s, so the scheduler may use any node that the pod template allows", core.Count(r.Unplaced, "replica"))
 	case !whole:
 		return verdict(false, v1alpha1.ReasonProgressing, "%d of %s are available", r.Available, core.Count(replicas, "replica"))
 	case r.Moving > 0 && r.Claim.Held.Moves == 0 && r.Claim.Wanted.Moves > 0:
-		return verdict(false, v1alpha1.ReasonProgressing, "waiting for its turn to move %s, as moves are paced over the cluster", core.Count(r.Moving, "pod"))
+		return verdict(false, v1alpha1.ReasonProgressing, "waiting for its turn to move %s, because --spread-max-moving limits the moves of all Spreads together", core.Count(r.Moving, "pod"))
 	case r.Moving > 0:
 		return verdict(false, v1alpha1.ReasonProgressing, "moving %s", core.Count(r.Moving, "pod"))
 	case r.Own > replicas, len(r.Actions) > 0, r.deployment != nil && r.deployment.Status.ObservedGeneration < r.deployment.Generation:
@@ -213,7 +235,7 @@ func (r standing) ready() metav1.Condition {
 		return verdict(true, v1alpha1.ReasonMisplaced, "cannot move %s: %s", core.Count(r.Misplaced, "misplaced pod"),
 			cmp.Or(r.movable.Message, r.steering.Message, "no other target can take them now"))
 	case slices.ContainsFunc(r.Targets, func(t v1alpha1.TargetStatus) bool { return t.History.Fault != nil }):
-		return verdict(true, v1alpha1.ReasonCovered, "stand-ins make up for %s", r.degraded.Message)
+		return verdict(true, v1alpha1.ReasonCovered, "all replicas are available, some as stand-ins; %s", r.degraded.Message)
 	}
 	if lacking := r.lacksPatch(); lacking > 0 {
 		return verdict(true, v1alpha1.ReasonBalanced, "every target has its share; a pool's patch is only for new pods, and is missing from %s", core.Count(lacking, "pod"))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/pace"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -60,13 +61,14 @@ func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w 
 		return nil
 	}
 	topology := c.topology.version()
-	v, decision := c.decide(ctx, spread, w, c.podsOf(w), false)
+	v, decision := c.decide(ctx, spread, w, c.podsOf(w), facts.Cached)
 	if decision.Doubted {
-		pods, err := c.readPods(ctx, w)
-		if err != nil {
-			return err
+		if pods, err := c.readPods(ctx, w); err == nil {
+			v, decision = c.decide(ctx, spread, w, pods, facts.Fresh)
+		} else {
+			v, decision = c.decide(ctx, spread, w, c.podsOf(w), facts.Unconfirmed)
+			v.listErr = err
 		}
-		v, decision = c.decide(ctx, spread, w, pods, true)
 	}
 	decided = true
 
@@ -74,6 +76,7 @@ func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w 
 	if err != nil {
 		c.rest(spread)
 	}
+	err = errors.Join(err, v.listErr)
 	if reached := c.checkReach(ctx, spread, v); refused || reached {
 		// The decision counted on something that has turned out otherwise.
 		c.queue.Add(w.key)
@@ -96,10 +99,10 @@ func (c *controller) spreadPods(ctx context.Context, spread *v1alpha1.Spread, w 
 }
 
 // decide makes a decision and, unless it is in doubt, has admission go by it from now on.
-func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *workload, pods []*corev1.Pod, fresh bool) (*view, seating.Decision) {
+func (c *controller) decide(ctx context.Context, spread *v1alpha1.Spread, w *workload, pods []*corev1.Pod, source facts.PodSource) (*view, seating.Decision) {
 	s := c.lockState(spread)
 	defer s.mu.Unlock()
-	v := c.observe(ctx, s, spread, w, pods, fresh)
+	v := c.observe(ctx, s, spread, w, pods, source)
 	v.input.Turn = new(c.pacer.Turn(w.key))
 	decision := seating.Decide(&v.input)
 	if decision.Doubted {
