@@ -40,7 +40,7 @@ type Claim struct {
 	Replicas int64
 	// Held includes the pods that the decision starts, and Wanted are those that it could not.
 	Held, Wanted Pods
-	// Overdue counts the held probes that have had their time.
+	// Overdue counts the held probes that have passed their timeout.
 	Overdue int64
 	// Leaving counts pods that were held, and that the decision deletes.
 	Leaving int64
@@ -81,7 +81,7 @@ func New[K comparable](limit intstr.IntOrString, wake func(K)) *Pacer[K] {
 	return &Pacer[K]{limit: limit, wake: wake, replicas: map[K]int64{}, active: map[K]*entry[K]{}, unheard: sets.New[K]()}
 }
 
-// Expect holds back all turns until these workloads have claimed or passed. They may have pods from
+// Expect gives out no turn until each of these workloads has called Claim or Pass. They may have pods from
 // an earlier leader.
 func (p *Pacer[K]) Expect(keys ...K) {
 	p.mu.Lock()

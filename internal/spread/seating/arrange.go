@@ -23,8 +23,8 @@ func (d *decider) arrange() {
 	}
 }
 
-// seatsBeside returns each target's seats. A Failed target has no room beyond what it is trusted
-// with, so there the available pods of the other revisions take theirs.
+// seatsBeside returns each target's seats. A Failed target has room for only its trusted replicas,
+// so the available pods of other revisions there reduce this revision's seats.
 func (d *decider) seatsBeside(other func(*revision) bool) []int64 {
 	caps := slices.Repeat([]int64{split.Unlimited}, len(d.Targets))
 	for t, outcome := range d.outcomes {
@@ -63,7 +63,7 @@ func (d *decider) fillsSpareSeat(p *pod) bool {
 }
 
 // onlyLostNodes reports whether a target's fault is that of some nodes, while others may have room.
-// That is a better place than anywhere for a replica that no other target can take.
+// A replica that no other target can take then goes there, rather than to any node.
 func (d *decider) onlyLostNodes(t int) bool {
 	fault := d.outcomes[t].Status.History.Fault
 	return fault != nil && ofNodes(fault) && d.Targets[t].Open &&
@@ -109,7 +109,7 @@ func (r *revision) seat() {
 	})
 }
 
-// proving reports whether a pod works, and lacks a seat only until its target is trusted again.
+// proving reports whether a pod works, and lacks a seat only until its target has recovered.
 func (d *decider) proving(p *pod) bool {
 	return p.available && !p.failing() && d.phaseOf(p.Target) != core.Healthy
 }
@@ -120,8 +120,9 @@ func (p *pod) idle() bool { return p.Node == "" || p.node == facts.NodeDown && !
 // vacancies returns up to n of a revision's free seats, in the order in which to fill them.
 //
 // That is the policy's order, except in a rollout. There the old revision frees its last seats
-// first, so the new one takes a seat whose target is furthest below its share over all revisions,
-// and otherwise its last. Taking its first would deadlock with one pod a node, and double a base tier.
+// first. So the new one fills the target that is furthest below its share over all revisions, and
+// otherwise starts from its own last seat. Starting from the first would deadlock a workload that
+// allows one pod per node, and would double the pods in the first tier.
 func (d *decider) vacancies(r *revision, n int64) []Seat {
 	// A ReplicaSet creates no more pods at once.
 	const burst = 500

@@ -6,12 +6,12 @@ import (
 )
 
 const (
-	// topCost less a seat's number is its deletion cost. Costs are positive, since a pod that was
+	// topCost minus a seat's number is its deletion cost. Costs are positive, since a pod that was
 	// not steered has 0, and small, since Karpenter adds cost / 2^27 to its own.
 	topCost = 100_000
 	// lowestCost is for a seat that the policy does not foresee.
 	lowestCost = 1
-	// foresight is how many times the replicas the seats are numbered for, so that stand-ins have an order too.
+	// Seats are numbered up to foresight times the replicas, so that stand-ins have an order too.
 	foresight = 4
 )
 

@@ -3,10 +3,17 @@
 //
 // A decision has four steps, each in the file of its name:
 //
-//	judge    pods, to what the core trusts each target with
-//	arrange  trust, to each revision's seats, and the pods that have one
-//	step     seats and pods, to the actions that are safe now
-//	pace     actions, to those that the workload's turn allows
+//	judge    asks the core how many replicas each target can run
+//	arrange  turns that into seats, and matches each revision's pods with them
+//	step     chooses the writes that are safe now
+//	pace     drops those that must wait for the workload's turn
+//
+// docs/concepts.md has the terms that users see. These are used only in the code:
+//
+//	seat       one replica's place: a target and a deletion cost. A pod without one is misplaced.
+//	successor  an extra pod that has a seat, and will replace a pod that has none
+//	try        an extra pod without a seat, which tests whether pods work in a target
+//	hand over  to make an extra pod the ReplicaSet's own
 package seating
 
 import (
@@ -28,7 +35,7 @@ const (
 	// Create starts an extra pod in Seat.
 	Create Verb = "create"
 	// HandOver gives the extra Pod to its ReplicaSet, which then deletes one of its own. If Victim
-	// is set, that must first be given Seat, whose cost makes it the one.
+	// is set, that must first be given Seat, whose cost makes the ReplicaSet delete that pod.
 	HandOver Verb = "hand over"
 	// Delete deletes Pod. Its ReplicaSet replaces it, unless it is an extra one.
 	Delete Verb = "delete"
@@ -36,8 +43,8 @@ const (
 	Mark Verb = "mark"
 )
 
-// Action is one write. It is safe whichever of the others are carried out, as long as it fails if
-// its pods have changed since they were read.
+// Action is one write. It is safe even if the other actions fail, provided that the write
+// itself fails when its pods have changed since they were read.
 type Action struct {
 	Verb Verb
 	// Revision indexes the input's.
@@ -72,7 +79,7 @@ type Counts struct {
 	// Ready counts both kinds, and Available only the workload's own.
 	Ready, Available int64
 	// Misplaced pods have no seat where they are. Moving counts those of them that are being
-	// replaced or wait for their turn, and Protected those that the application does not let go.
+	// replaced or wait for their turn, and Protected those that the application forbids us to remove.
 	Misplaced, Moving, Protected int64
 	// Crashing pods have a node and have run out of time to be Ready, with no target to blame.
 	Crashing int64

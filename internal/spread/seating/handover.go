@@ -13,9 +13,9 @@ func (d *decider) handOver(r *revision) {
 	if !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Extra && p.available }) {
 		return
 	}
-	// These many can be handed over at the cost of no Ready pod.
+	// This many can be handed over without the ReplicaSet deleting a Ready pod.
 	free := r.Size - count(r.pods, func(p *pod) bool { return !p.Extra && p.ready() })
-	// A pod that is Ready and not yet available would stay, and an available one would go.
+	// The ReplicaSet ignores minReadySeconds: it could keep a pod that is not yet available, and delete one that is.
 	ripening := slices.ContainsFunc(r.pods, func(p *pod) bool { return !p.Extra && p.ready() && !p.available })
 	cost := int64(-1)
 	for _, p := range r.pods {

@@ -72,7 +72,7 @@ func (d *decider) place(caps []int64) []int64 {
 	return d.Split.Place(allowed, d.total)
 }
 
-// nodesToLeave takes a drain for a notice if a budget would block it for ever.
+// nodesToLeave treats a drain as a notice if a disruption budget would block the drain forever.
 func (d *decider) nodesToLeave() facts.Nodes {
 	if !d.TightBudget {
 		return d.Nodes
@@ -142,7 +142,7 @@ func (d *decider) anyPod(match func(*pod) bool) bool {
 	return slices.ContainsFunc(d.revisions, func(r *revision) bool { return slices.ContainsFunc(r.pods, match) })
 }
 
-// statuses returns the core's word on each target, with the counts of all its pods.
+// statuses returns the core's status of each target, with the counts of all its pods.
 func (d *decider) statuses() []v1alpha1.TargetStatus {
 	statuses := make([]v1alpha1.TargetStatus, len(d.outcomes))
 	pods := d.podsByTarget()

@@ -15,7 +15,7 @@ import (
 const (
 	// minProbeTime keeps probes from taking turns ever faster under short timeouts.
 	minProbeTime = 10 * time.Second
-	// moveGrace lets the core blame a move's target before the move is given up on.
+	// moveGrace gives the core time to fail a move's target before the move is abandoned.
 	moveGrace = 30 * time.Second
 )
 
@@ -93,7 +93,7 @@ func (d *decider) keepPace() pace.Claim {
 	return claim
 }
 
-// pacedPods returns a revision's extra pods that are no cover. A probe that is Ready has begun to move back.
+// pacedPods returns a revision's extra pods that do not cover a failure. A Ready probe counts as a move.
 func (d *decider) pacedPods(r *revision) (moves, probes []*pod) {
 	uncovered := count(r.unseated, (*pod).failing) + r.Size - r.own
 	moves = slices.Clone(r.successors[min(uncovered, int64(len(r.successors))):])
@@ -109,7 +109,7 @@ func (d *decider) pacedPods(r *revision) (moves, probes []*pod) {
 	return moves, probes
 }
 
-// holdBack drops all but some of the step's creates for a purpose. It keeps those from offset on.
+// holdBack keeps only the allowed number of creates for a purpose, starting at offset and wrapping around.
 func (d *decider) holdBack(purpose purpose, allowed, offset int64) (started, waiting int64) {
 	matches := func(a Action) bool { return a.Verb == Create && a.purpose == purpose }
 	wanted := count(d.actions, matches)
@@ -131,7 +131,7 @@ func (d *decider) acts(verb Verb, p *pod) bool {
 	return p.acted && slices.ContainsFunc(d.actions, func(a Action) bool { return a.Pod == p.Pod && a.Verb == verb })
 }
 
-// giveUp withdraws a pod that the step would at most mark, and reports whether it has.
+// giveUp deletes an extra pod, unless the step has another use for it, and reports whether it did.
 func (d *decider) giveUp(r *revision, p *pod, why string) bool {
 	if d.acts(Mark, p) {
 		d.actions, p.acted = slices.DeleteFunc(d.actions, func(a Action) bool { return a.Pod == p.Pod }), false

@@ -6,8 +6,8 @@ import (
 	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
-// Release returns what is left to do for a revision that has no Spread. Its extra pods go, unless it
-// lacks a Ready pod that they can be, and so do the pods that wait for a node on our selector.
+// Release returns what is left to do for a revision that has no Spread. Ready extra pods are handed over
+// if it is short of Ready pods. Other extra pods are deleted, as are steered pods that have no node.
 func Release(index int, r *Revision) (actions []Action) {
 	lacking := r.Size - count(r.Pods, func(p *Pod) bool { return !p.Extra && p.Phase == facts.Ready })
 	for _, p := range r.Pods {

@@ -6,8 +6,8 @@ import (
 	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
-// A way replaces a pod that has no seat with one that has, if it applies. It reports whether the
-// pod is dealt with, be it by waiting for its turn.
+// A way replaces a pod that has no seat with one that has, if it applies. It returns true if no
+// later way should be tried, which includes a pod that has to wait.
 type way func(d *decider, r *revision, p *pod, seat Seat) bool
 
 // ways are tried in order.
@@ -62,7 +62,7 @@ func (d *decider) deleteUnscheduled(r *revision, p *pod, _ Seat) bool {
 	case p.Node != "":
 		return false
 	case p.Steered && (p.Target != Anywhere || p.Outdated):
-		d.act(Action{Verb: Delete, Why: "it waits for a node in a target that is not to have it"}, r, p)
+		d.act(Action{Verb: Delete, Why: "it is unscheduled, and belongs in another target"}, r, p)
 	case p.Phase == facts.Unschedulable && d.Steering:
 		d.act(Action{Verb: Delete, Why: "the scheduler finds no node for it, and its replacement will be steered to a pool"}, r, p)
 	case p.Phase == facts.Unschedulable:
@@ -81,8 +81,9 @@ func (d *decider) deleteFromDeadNode(r *revision, p *pod, seat Seat) bool {
 	return true
 }
 
-// startSuccessor starts an extra pod. Cover for a node waits only for room under maxSurge. Any other
-// successor also waits for the core, and a mere move for the workload to be at rest and for its turn.
+// startSuccessor starts an extra pod. If the old pod's node is going away, it needs only room under
+// maxSurge. Otherwise the core must also let the target grow. If the old pod works, it also waits
+// for any rollout or scaling to end, and for its turn.
 func (d *decider) startSuccessor(r *revision, p *pod, seat Seat) bool {
 	works := slices.ContainsFunc(r.pods, func(p *pod) bool { return p.available })
 	if !d.addsPods() || d.refused() || d.Closed || seat.Target != Anywhere && d.Targets[seat.Target].Refused || !works && !p.going() {
@@ -147,7 +148,7 @@ func (d *decider) deleteWithinMaxUnavailable(r *revision, p *pod, seat Seat) boo
 }
 
 // spendAvailability reports whether a pod may be deleted without a dip. A cache that is behind may
-// show pods as available that no longer are, so that takes fresh ones.
+// show pods as available that no longer are, so the decision is repeated on fresh pods.
 func (d *decider) spendAvailability(p *pod) bool {
 	if !p.available {
 		return true

@@ -101,8 +101,8 @@ func (p *pod) leaving() bool { return p.going() && p.ready() }
 // failing reports whether the pod does not work, or soon will not.
 func (p *pod) failing() bool { return p.lost || p.going() }
 
-// pinned reports whether the pod must not be removed while it is Ready: by the application's word, or
-// because its node is only suspected.
+// pinned reports whether the pod must not be removed while it is Ready: the application forbids it,
+// or its node is silent and may still work.
 func (p *pod) pinned() bool {
 	return p.OwnCost || p.Protected && p.node < facts.NodeNotice || p.node == facts.NodeSilent
 }

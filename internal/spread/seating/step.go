@@ -104,8 +104,8 @@ func (d *decider) sweep(r *revision) {
 	}
 }
 
-// dismissSuccessors narrows the unseated pods to those that are to be replaced. A successor for which
-// none is left is then only a try.
+// dismissSuccessors keeps only the unseated pods that should be replaced. A successor with no pod
+// left to replace becomes a try.
 func (d *decider) dismissSuccessors(r *revision) {
 	r.unseated = slices.DeleteFunc(r.unseated, func(p *pod) bool {
 		switch {

@@ -38,7 +38,7 @@ func (d *decider) keepTries(r *revision) {
 			}
 		case d.room.wanted > 0 && p.holdsNode() && !p.ready():
 			d.room.wanted--
-			d.withdraw(r, p, "a successor needs its room under maxSurge")
+			d.withdraw(r, p, "a replacement pod needs its room under maxSurge")
 		case p.Target != Anywhere && wanted[p.Target] > 0 && (p.Node != "" || !p.Outdated):
 			wanted[p.Target]--
 			if !p.lost {
