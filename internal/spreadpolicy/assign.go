@@ -60,14 +60,14 @@ type Exclusion struct {
 
 // Current reports whether the workload has the Spread that it is to have.
 func (a *Assignment) Current() bool {
-	return a.Have != nil && a.Have.PolicyRef().UID == a.Want.PolicyRef().UID &&
+	return a.Have != nil && equality.Semantic.DeepEqual(a.Have.PolicyRef(), a.Want.PolicyRef()) &&
 		a.Have.Labels[v1alpha1.SpreadPolicyLabel] == a.Want.Labels[v1alpha1.SpreadPolicyLabel] && equality.Semantic.DeepEqual(a.Have.Spec, a.Want.Spec)
 }
 
 // Assign gives each workload to the oldest policy that matches it and has no reason to leave it out.
 func Assign(in Input) Result {
 	policies, frozen := sortPolicies(in.Policies)
-	c := newCluster(in, frozen)
+	c := newCluster(in, policies, frozen)
 	var result Result
 	wanted := sets.New[*v1alpha1.Spread]()
 	for _, w := range slices.SortedFunc(slices.Values(in.Workloads), func(a, b *Workload) int { return a.Key().compare(b.Key()) }) {
@@ -94,7 +94,7 @@ type cluster struct {
 	ownSpreads, balancers, frozenIn map[Key]string
 }
 
-func newCluster(in Input, frozen []*v1alpha1.SpreadPolicy) *cluster {
+func newCluster(in Input, policies []policy, frozen []*v1alpha1.SpreadPolicy) *cluster {
 	c := &cluster{
 		namespaces: map[string]labels.Set{}, workloads: map[Key]*Workload{}, spreads: map[types.NamespacedName]*v1alpha1.Spread{}, frozen: sets.New[types.UID](),
 		ownSpreads: map[Key]string{}, balancers: map[Key]string{}, frozenIn: map[Key]string{},
@@ -114,9 +114,11 @@ func newCluster(in Input, frozen []*v1alpha1.SpreadPolicy) *cluster {
 	}
 	for _, spread := range in.Spreads {
 		c.spreads[types.NamespacedName{Namespace: spread.Namespace, Name: spread.Name}] = spread
-		if owner := spread.PolicyRef(); owner == nil {
+		switch owner := spread.PolicyRef(); {
+		case slices.ContainsFunc(policies, func(p policy) bool { return p.mayAdopt(spread) }):
+		case owner == nil:
 			note(c.ownSpreads, KeyOf(spread), spread.Name)
-		} else if c.frozen.Has(owner.UID) {
+		case c.frozen.Has(owner.UID):
 			note(c.frozenIn, KeyOf(spread), owner.Name)
 		}
 	}

@@ -124,6 +124,30 @@ func TestWhichPolicyHasAWorkload(t *testing.T) {
 	}
 }
 
+func TestAPolicyAdoptsOnlyItsOwnSpreads(t *testing.T) {
+	for name, test := range map[string]struct {
+		change  func(*Input)
+		adopted bool
+	}{
+		"as it was made":           {func(*Input) {}, true},
+		"without the label":        {func(in *Input) { in.Spreads[0].Labels = nil }, false},
+		"under another name":       {func(in *Input) { in.Spreads[0].Name = "copy" }, false},
+		"with another owner":       {func(in *Input) { in.Spreads[0].OwnerReferences = []metav1.OwnerReference{{Controller: new(true)}} }, false},
+		"of another policy":        {func(in *Input) { in.Policies[0] = newPolicy("b", 1) }, false},
+		"of a workload opting out": {func(in *Input) { in.Workloads[0].OptedOut = true }, false},
+	} {
+		in := newInput(1, newPolicy("a", 1))
+		in.Spreads = append(in.Spreads, Assign(in).Assignments[0].Want)
+		in.Spreads[0].OwnerReferences = nil
+		test.change(&in)
+		result := Assign(in)
+		a := result.Assignments[0]
+		if (a.Want != nil) != test.adopted || (a.Have != nil) != test.adopted || a.Current() || len(result.Obsolete) > 0 {
+			t.Errorf("%s: got %+v, want it adopted: %t", name, result, test.adopted)
+		}
+	}
+}
+
 func TestTheAnswerIsStableInAnyOrder(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -58,6 +58,13 @@ func (p policy) names(namespace string) bool {
 		})
 }
 
+// mayAdopt reports whether a Spread is as the policy makes them, but has no owner. That is how one
+// comes back from a backup.
+func (p policy) mayAdopt(spread *v1alpha1.Spread) bool {
+	return metav1.GetControllerOfNoCopy(spread) == nil && spread.Name == KeyOf(spread).SpreadName() &&
+		spread.Labels[v1alpha1.SpreadPolicyLabel] == split.LabelValue(p.Name)
+}
+
 // spreadFor returns a workload's Spread. Its owner reference does not block the policy's deletion,
 // which would take permission to update the policy's finalizers.
 func (p policy) spreadFor(key Key) *v1alpha1.Spread {

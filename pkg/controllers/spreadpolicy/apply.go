@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -139,6 +140,10 @@ func (c *controller) send(ctx context.Context, w write) (verb string, err error)
 	case w.want == nil:
 		unchanged := &metav1.Preconditions{UID: &w.have.UID, ResourceVersion: &w.have.ResourceVersion}
 		return "delete", spreads.Delete(ctx, w.have.Name, metav1.DeleteOptions{Preconditions: unchanged})
+	case w.have.PolicyRef() == nil:
+		if err := c.checkStays(ctx, w.want.PolicyRef()); err != nil {
+			return "adopt", err
+		}
 	}
 	updated := w.have.DeepCopy()
 	updated.Spec, updated.Labels = w.want.Spec, labels.Merge(updated.Labels, w.want.Labels)
@@ -146,4 +151,14 @@ func (c *controller) send(ctx context.Context, w write) (verb string, err error)
 	updated.OwnerReferences = slices.Concat(others, w.want.OwnerReferences)
 	_, err = spreads.Update(ctx, updated, metav1.UpdateOptions{FieldManager: controllerName})
 	return "update", err
+}
+
+// checkStays asks the API server whether a policy exists and is not being deleted. The cache may show
+// the Spreads that a deletion orphans before it shows the deletion, and adopting one would delete it.
+func (c *controller) checkStays(ctx context.Context, policy *metav1.OwnerReference) error {
+	list, err := c.client.SpreadPolicies().List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, policy.Name).String()})
+	if err == nil && !slices.ContainsFunc(list.Items, func(p v1alpha1.SpreadPolicy) bool { return p.UID == policy.UID && p.DeletionTimestamp == nil }) {
+		return apierrors.NewNotFound(v1alpha1.Resource("spreadpolicies"), policy.Name)
+	}
+	return err
 }
