@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -170,4 +172,24 @@ func TestSpreadPatchesThePodsOfAPool(t *testing.T) {
 			t.Errorf("a pod on %s has %q, want %q", pod.Spec.NodeName, got, want)
 		}
 	}
+}
+
+func TestHPAScalesASpreadDeploymentWithNoPodReplaced(t *testing.T) {
+	s := newScenario(t)
+	metrics := sharedMetrics(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a")
+	pods := s.recordPods()
+	s.startSpread(s.siteDeployment(4), regularAndSpot(1, 3))
+	metrics.SetExternal(s.namespace, "queue", 16)
+	s.create(autoscaler("web", "apps/v1", "Deployment", "web", autoscalingv2.MetricSpec{
+		Type: autoscalingv2.ExternalMetricSourceType, External: &autoscalingv2.ExternalMetricSource{
+			Metric: autoscalingv2.MetricIdentifier{Name: "queue"},
+			Target: autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: new(resource.MustParse("1"))},
+		},
+	}))
+	s.waitBalancedOn(split{"regular-a": 4, "spot-a": 12})
+	metrics.SetExternal(s.namespace, "queue", 4)
+	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 3})
+	pods.requireCreated(16)
 }
