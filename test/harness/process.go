@@ -22,6 +22,8 @@ type Command struct {
 	Args []string
 	// Env is added to this process's environment.
 	Env []string
+	// Prepare, if set, has the last word on each start, as on its environment or its user.
+	Prepare func(*exec.Cmd)
 	// Ready, if set, is polled after each start until it returns nil.
 	Ready func(context.Context) error
 }
@@ -82,6 +84,9 @@ func (p *Process) spawn() error {
 	cmd.Env = append(os.Environ(), p.command.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = childAttributes()
+	if p.command.Prepare != nil {
+		p.command.Prepare(cmd)
+	}
 
 	run := &execution{cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)
