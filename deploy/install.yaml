@@ -11,6 +11,53 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
 ---
+# Source: balancer-manager/templates/deletion-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  finalizers:
+  - balancer.x-k8s.io/keep
+  name: crds.balancer.x-k8s.io
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: ["*"]
+        resources: [customresourcedefinitions]
+        resourceNames: [balancers.balancer.x-k8s.io, evacuations.balancer.x-k8s.io, spreads.balancer.x-k8s.io, spreadpolicies.balancer.x-k8s.io]
+        operations: [DELETE]
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        resourceNames: ["balancer-system"]
+        operations: [DELETE]
+  validations:
+    - expression: "!oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
+      messageExpression: >-
+        'this ' + (request.resource.resource == 'namespaces' ? 'namespace' : 'CRD') + ' is kept, since all its objects would go with it. ' +
+        'To delete it anyway, first remove its annotation helm.sh/resource-policy'
+      reason: Forbidden
+---
+# Source: balancer-manager/templates/deletion-guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  finalizers:
+  - balancer.x-k8s.io/keep
+  name: crds.balancer.x-k8s.io
+spec:
+  policyName: crds.balancer.x-k8s.io
+  validationActions: [Deny]
+---
 # Source: balancer-manager/templates/priorityclass.yaml
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -3407,38 +3454,6 @@ spec:
       message: "spec.workloadRef: you must be allowed to change the workload"
       reason: Forbidden
 ---
-# Source: balancer-manager/templates/deletion-guard.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Delete=false,Prune=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  finalizers:
-  - balancer.x-k8s.io/keep
-  name: crds.balancer.x-k8s.io
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [apiextensions.k8s.io]
-        apiVersions: ["*"]
-        resources: [customresourcedefinitions]
-        resourceNames: [balancers.balancer.x-k8s.io, evacuations.balancer.x-k8s.io, spreads.balancer.x-k8s.io, spreadpolicies.balancer.x-k8s.io]
-        operations: [DELETE]
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [namespaces]
-        resourceNames: ["balancer-system"]
-        operations: [DELETE]
-  validations:
-    - expression: "!oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()"
-      messageExpression: >-
-        'this ' + (request.resource.resource == 'namespaces' ? 'namespace' : 'CRD') + ' is kept, since all its objects would go with it. ' +
-        'To delete it anyway, first remove its annotation helm.sh/resource-policy'
-      reason: Forbidden
----
 # Source: balancer-manager/templates/evacuation-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -3662,21 +3677,6 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 spec:
   policyName: spreads.balancer.x-k8s.io
-  validationActions: [Deny]
----
-# Source: balancer-manager/templates/deletion-guard.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  annotations:
-    argocd.argoproj.io/sync-options: Delete=false,Prune=false
-    helm.sh/resource-policy: keep
-    kustomize.toolkit.fluxcd.io/prune: disabled
-  finalizers:
-  - balancer.x-k8s.io/keep
-  name: crds.balancer.x-k8s.io
-spec:
-  policyName: crds.balancer.x-k8s.io
   validationActions: [Deny]
 ---
 # Source: balancer-manager/templates/evacuation-policy.yaml

@@ -13,8 +13,16 @@ rm -rf deploy/chart/files/crds
 mkdir -p deploy/chart/files
 cp -R deploy/crds deploy/chart/files/crds
 
+render() { "$helm" template balancer-manager deploy/chart --namespace balancer-system "$@"; }
+
+# The policy that keeps the CRDs goes first, so that the API server loads it while the rest is applied.
+guard_first() {
+	render --show-only templates/deletion-guard.yaml
+	render | awk '$0 == "---" { getline; guard = /deletion-guard/; if (!guard) print "---" } !guard'
+}
+
 # Versions of Helm differ in the blank lines that they leave between documents.
-manifests=$("$helm" template balancer-manager deploy/chart --namespace balancer-system |
+manifests=$(guard_first |
 	awk '/^$/ { blanks = blanks "\n"; next } { print ($0 == "---" ? "" : blanks) $0; blanks = "" }')
 cat >deploy/install.yaml <<EOF
 # Generated from deploy/chart by \`make generate\`. DO NOT EDIT.

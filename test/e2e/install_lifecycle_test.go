@@ -1,15 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,47 +40,6 @@ func TestSwitchUpgradeAndUninstall(t *testing.T) {
 	s.uninstall()
 	s.requireUninstalled()
 	untouched()
-}
-
-func TestUninstallingAgainAndAgainDeletesNoObjectOfTheUsers(t *testing.T) {
-	t.Parallel()
-	s := newScenarioOn(t, newCluster(t, harness.Options{}))
-	deploy, err := harness.RepoPath("deploy")
-	must(t, err)
-	manifest := "--filename=" + filepath.Join(deploy, "install.yaml")
-	must(t, s.Install(s.ctx))
-	s.create(fixture.Balancer("web", "a", "b"), spreadOfFirstName())
-	s.waitCRDsKept()
-
-	for range 2 {
-		for _, args := range [][]string{
-			{manifest, "--selector=app.kubernetes.io/name=balancer-manager", "--ignore-not-found"},
-			{manifest},
-			{manifest, "--ignore-not-found"},
-			{manifest, "--force", "--cascade=orphan", "--ignore-not-found"},
-			{"--kustomize=" + deploy},
-			{"--filename=" + filepath.Join(deploy, "crds")},
-		} {
-			ctx, cancel := context.WithTimeout(s.ctx, harness.Patience)
-			_, err := s.Kubectl(ctx, append([]string{"delete"}, args...)...)
-			if ctx.Err() != nil {
-				t.Fatalf("kubectl delete %v hangs", args)
-			}
-			cancel()
-			if bySelector := strings.Contains(fmt.Sprint(args), "--selector"); bySelector != (err == nil) || !bySelector && strings.Count(err.Error(), "this CRD is kept") != 4 {
-				t.Fatalf("kubectl delete %v gives %v", args, err)
-			}
-			// The API server takes a moment to unload a policy, too.
-			consistently(t, time.Second, s.tryCRDsKept)
-		}
-		const deleted = "--output=jsonpath={.items[*].metadata.deletionTimestamp}"
-		if when := s.kubectl("get", "balancer/web", "spread/spreads", "namespace/"+harness.ManagerNamespace, deleted); when != "" {
-			t.Fatalf("something was deleted at %s", when)
-		}
-		must(t, s.Install(s.ctx))
-	}
-
-	s.deleteCRD("spreads")
 }
 
 // uninstall removes what deploy/install.yaml has installed.

@@ -76,8 +76,10 @@ func TestPackagingChartLifecycle(t *testing.T) {
 	}
 
 	manager.Stop()
-	_, err := helm(t, s.Kubeconfig, "uninstall", "balancer-manager")
-	must(t, err)
+	for range 2 {
+		_, err := helm(t, s.Kubeconfig, "uninstall", "balancer-manager", "--ignore-not-found")
+		must(t, err)
+	}
 	s.requireUninstalled()
 	untouched()
 
