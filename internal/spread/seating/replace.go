@@ -3,6 +3,7 @@ package seating
 import (
 	"slices"
 
+	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
@@ -61,6 +62,8 @@ func (d *decider) deleteUnscheduled(r *revision, p *pod, _ Seat) bool {
 	switch {
 	case p.Node != "":
 		return false
+	case d.phaseOf(p.Target) == core.Impaired && !p.lost && !p.Outdated:
+		// What such a target is trusted with depends on its pods, so the replacement might be sent there too.
 	case p.Steered && (p.Target != Anywhere || p.Outdated):
 		d.act(Action{Verb: Delete, Why: "it is unscheduled, and belongs in another target"}, r, p)
 	case p.Phase == facts.Unschedulable && d.Steering:

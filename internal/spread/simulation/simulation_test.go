@@ -45,8 +45,12 @@ type world struct {
 	slowness int64
 }
 
-func eachSeed(t *testing.T, run func(w *world)) {
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+// eachSeed also runs the seeds in found, which once showed a fault.
+func eachSeed(t *testing.T, run func(w *world), found ...uint64) {
+	for i := range *seeds {
+		found = append(found, *firstSeed+i)
+	}
+	for _, seed := range found {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, rand.New(rand.NewPCG(seed, 0)))
@@ -269,7 +273,7 @@ func TestAnySequenceOfFaultsEndsWholeAndThenAtTheSplit(t *testing.T) {
 		}
 		w.heal()
 		w.settle()
-	})
+	}, 281)
 }
 
 func TestFaultsAmidDrainsAndSlowControllersEndWholeAndThenAtTheSplit(t *testing.T) {

@@ -13,13 +13,13 @@ import (
 const cloudNode, cloudStart, cloudGrace = 60, 30, 30
 
 // inCloud gives each world the default timeouts, a node autoscaler, and pods that are slow to start and to stop.
-func inCloud(t *testing.T, run func(w *world)) {
+func inCloud(t *testing.T, run func(w *world), found ...uint64) {
 	eachSeed(t, func(w *world) {
 		w.spread.Spec.Policy.Fallback = &v1alpha1.Fallback{StartupTimeoutSeconds: v1alpha1.DefaultStartupTimeoutSeconds}
 		w.spread.Spec.Strategy = nil
 		w.nodeSeconds, w.startSeconds, w.graceSeconds, w.slowness = cloudNode, cloudStart, cloudGrace, 5
 		run(w)
-	})
+	}, found...)
 }
 
 // within fails unless a condition comes to hold in time.
@@ -148,4 +148,25 @@ func TestAValueWithoutNodesKeepsNoPodWaitingAndMayStillReturn(t *testing.T) {
 		w.heal()
 		w.settle()
 	})
+}
+
+func TestNoSequenceOfFaultsHasPodsReplacedInALoop(t *testing.T) {
+	inCloud(t, func(w *world) {
+		w.budget, w.freedom = new(w.replicas-1), seating.Freedom(max(0, w.random.IntN(5)-2))
+		// A loop makes a pod every second or two.
+		for range 8 {
+			w.disturb()
+			*w.budget = min(*w.budget, w.replicas)
+			busy, window := 0, 2*cloudNode
+			for range window {
+				created := w.created
+				if w.step(); w.created > created {
+					busy++
+				}
+			}
+			if busy > window/6 {
+				w.failf("pods were created in %d of %d seconds", busy, window)
+			}
+		}
+	}, 280, 386)
 }
