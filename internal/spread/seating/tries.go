@@ -92,8 +92,12 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 	return tries
 }
 
-// vanishedTimeouts is how many unschedulable timeouts a target without nodes is waited for.
-const vanishedTimeouts = 5
+const (
+	// vanishedTimeouts is how many unschedulable timeouts a target without nodes is waited for.
+	vanishedTimeouts = 5
+	// minProbePeriod gives a node autoscaler the time to act on a probe, however short the timeouts.
+	minProbePeriod = 10 * time.Minute
+)
 
 // VanishedTime is how long a target may fail without nodes before they are taken to be gone for good.
 func VanishedTime(fallback *v1alpha1.Fallback) time.Duration {
@@ -102,12 +106,12 @@ func VanishedTime(fallback *v1alpha1.Fallback) time.Duration {
 }
 
 // restsProbe reports whether a target whose nodes seem gone for good does without its probe for now.
-// That waits for one timeout in five, which is enough to have a node autoscaler try again.
+// That waits for two minutes in ten by default, which is enough to have a node autoscaler try again.
 func (d *decider) restsProbe(t int) bool {
 	if d.Targets[t].HasNodes || d.phaseOf(t) != core.Failed {
 		return false
 	}
-	since, period := d.outcomes[t].Status.History.Fault.Since, VanishedTime(d.Fallback)
+	since, period := d.outcomes[t].Status.History.Fault.Since, max(minProbePeriod, VanishedTime(d.Fallback))
 	periods := d.Now.Sub(since.Time) / period
 	end := since.Add(periods * period).Add(period)
 	d.clock.Reached(end)
