@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/balancermanager/balancer-manager/test/harness"
 )
 
@@ -29,7 +31,8 @@ func TestOffByDefault(t *testing.T) {
 	must(t, err)
 	theirs := []string{"leases", "daemonsets", "services", "persistentvolumes", "volumeattachments", "nodepools"}
 	for _, request := range requests {
-		if request.Verb == "watch" && slices.Contains(theirs, request.ObjectRef.Resource) {
+		// Ours watch the nodes' Leases, and node-lifecycle-controller those of all namespaces.
+		if request.Verb == "watch" && slices.Contains(theirs, request.ObjectRef.Resource) && request.ObjectRef.Namespace != corev1.NamespaceNodeLease {
 			t.Errorf("it watches %s", request.RequestURI)
 		}
 	}
