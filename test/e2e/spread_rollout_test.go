@@ -74,7 +74,7 @@ func TestSpreadDoesNotBlameAPoolForABadImage(t *testing.T) {
 		d.Image(harness.ImageCrashing).Spec.ProgressDeadlineSeconds = new(int32(6))
 	})
 	s.waitSpreadCondition(v1alpha1.ConditionReady, false, v1alpha1.ReasonPodsCrashing, "2 of 6 pods")
-	s.waitSpreadCondition(v1alpha1.ConditionStalled, true, v1alpha1.ReasonRolloutFailed)
+	s.waitSpreadCondition(v1alpha1.ConditionRolledOut, false, v1alpha1.ReasonRolloutFailed)
 	s.waitSpreadCondition(v1alpha1.ConditionDegraded, false, v1alpha1.ReasonCompleted)
 	s.kubectl("rollout", "undo", "deployment/web")
 	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 3})

@@ -81,10 +81,9 @@ func (s *state) statusOf(spread *v1alpha1.Spread, v *view, decision *seating.Dec
 	if r.degraded = conditions.Degraded(decision.Targets); r.degraded.Status == metav1.ConditionFalse && v.layout.warning != nil {
 		r.degraded = *v.layout.warning
 	}
+	// A failed rollout does not stall the Spread. Its fix changes only the Deployment's generation, so Flux
+	// could not tell that the Spread's status is older than the fix, and would fail that too.
 	stalled := quiet(v1alpha1.ConditionStalled, false)
-	if v.pastDeadline() != nil {
-		stalled = conditions.New(v1alpha1.ConditionStalled, true, r.rolledOut.Reason, r.rolledOut.Message)
-	}
 	all := []metav1.Condition{r.ready(), r.rolledOut, stalled, r.degraded, quiet(v1alpha1.ConditionContested, false), r.steering, r.movable}
 	status.Conditions = conditions.Update(s.status.Conditions, spread.Generation, v.clock.Now, override(all, overrides)...)
 	return status
