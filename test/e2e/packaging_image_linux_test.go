@@ -31,7 +31,9 @@ func unpackImage(t *testing.T, folder string) imageConfig {
 		Digest   string
 		Platform struct{ Architecture string }
 	}
-	blob := func(r reference) string { return filepath.Join(layout, "blobs", strings.Replace(r.Digest, ":", "/", 1)) }
+	blob := func(r reference) string {
+		return filepath.Join(layout, "blobs", strings.Replace(r.Digest, ":", "/", 1))
+	}
 	read := func(path string, into any) {
 		content, err := os.ReadFile(path)
 		must(t, err)

@@ -138,7 +138,7 @@ func (s *scenario) runPod(pod corev1.PodSpec) *harness.Process {
 	s.t.Cleanup(func() { must(s.t, unix.Unmount(root, unix.MNT_DETACH)) })
 	must(s.t, unix.Mount("", root, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, ""))
 
-	env := append(image.Env, "KUBERNETES_SERVICE_HOST="+api.Hostname(), "KUBERNETES_SERVICE_PORT="+api.Port())
+	env := slices.Concat(image.Env, []string{"KUBERNETES_SERVICE_HOST=" + api.Hostname(), "KUBERNETES_SERVICE_PORT=" + api.Port()})
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil {
 			if from.FieldRef == nil || from.FieldRef.FieldPath != "status.podIP" {

@@ -34,7 +34,7 @@ func bypassWebhook(ctx context.Context, s *soak) (time.Time, error) {
 		return harness.Update(ctx, client, webhookConfiguration, func(configuration *admissionregistrationv1.MutatingWebhookConfiguration) {
 			for _, webhook := range configuration.Webhooks {
 				others := slices.DeleteFunc(webhook.NamespaceSelector.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return r.Key == never.Key })
-				webhook.NamespaceSelector.MatchExpressions = append(others, added...)
+				webhook.NamespaceSelector.MatchExpressions = slices.Concat(others, added)
 			}
 		})
 	}
