@@ -8,8 +8,11 @@ package prune
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -31,7 +34,7 @@ const (
 )
 
 // Client returns a client for a built-in kind's group. It may leave the fields out of any object of
-// that kind, and does so in watches that speak protobuf.
+// that kind, and does so wherever it speaks protobuf.
 func Client(config *rest.Config, kind schema.GroupVersionKind, unwanted Fields) (*rest.RESTClient, error) {
 	config = rest.CopyConfig(config)
 	config.GroupVersion, config.APIPath = new(kind.GroupVersion()), "/apis"
@@ -39,12 +42,27 @@ func Client(config *rest.Config, kind schema.GroupVersionKind, unwanted Fields) 
 		config.APIPath = "/api"
 	}
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
+	whole := rest.CodecFactoryForGeneratedClient(scheme.Scheme, scheme.Codecs).WithoutConversion()
 	config.NegotiatedSerializer = codecs{
-		NegotiatedSerializer: rest.CodecFactoryForGeneratedClient(scheme.Scheme, scheme.Codecs).WithoutConversion(),
-		header:               headerOf(kind),
-		unwanted:             unwanted,
+		NegotiatedSerializer: whole,
+		mediaTypes:           withoutCopies(whole.SupportedMediaTypes()),
+		cuts: []cut{
+			{headerOf(kind), Fields{rawField: unwanted}},
+			{headerOf(kind.GroupVersion().WithKind(kind.Kind + "List")), Fields{rawField: {itemsField: unwanted}}},
+		},
 	}
 	return rest.RESTClientFor(config)
+}
+
+// Pods returns a client for the core group that leaves out the largest fields of a pod.
+func Pods(config *rest.Config) (*rest.RESTClient, error) {
+	const volumes, containers, affinity, initContainers, tolerations = 1, 2, 18, 20, 22
+	const containerStatuses, initContainerStatuses = 8, 10
+	return Client(config, corev1.SchemeGroupVersion.WithKind("Pod"), Fields{
+		Metadata: {ManagedFields: nil},
+		Spec:     {volumes: nil, containers: nil, affinity: nil, initContainers: nil, tolerations: nil},
+		Status:   {containerStatuses: nil, initContainerStatuses: nil},
+	})
 }
 
 // On the wire, an object is a magic number and a runtime.Unknown, which has these fields.
@@ -52,6 +70,15 @@ const (
 	magic               = "k8s\x00"
 	typeField, rawField = 1, 2
 )
+
+// itemsField is in every list.
+const itemsField = 2
+
+// cut is what to leave out of the messages that begin with a header.
+type cut struct {
+	header   []byte
+	unwanted Fields
+}
 
 // headerOf returns what every encoded object of a kind begins with.
 func headerOf(kind schema.GroupVersionKind) []byte {
@@ -62,23 +89,29 @@ func headerOf(kind schema.GroupVersionKind) []byte {
 
 type codecs struct {
 	runtime.NegotiatedSerializer
-	header   []byte
-	unwanted Fields
+	mediaTypes []runtime.SerializerInfo
+	cuts       []cut
 }
 
+func (c codecs) SupportedMediaTypes() []runtime.SerializerInfo { return c.mediaTypes }
+
 func (c codecs) DecoderToVersion(serializer runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
-	return decoder{c.NegotiatedSerializer.DecoderToVersion(serializer, version), c.header, Fields{rawField: c.unwanted}}
+	return decoder{c.NegotiatedSerializer.DecoderToVersion(serializer, version), c.cuts}
 }
 
 type decoder struct {
-	whole    runtime.Decoder
-	header   []byte
-	unwanted Fields
+	whole runtime.Decoder
+	cuts  []cut
 }
 
+// usualSize has room for what is left of most objects.
+const usualSize = 1536
+
 func (d decoder) Decode(data []byte, kind *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if body, found := bytes.CutPrefix(data, d.header); found {
-		data = appendWithout(bytes.Clone(d.header), body, d.unwanted)
+	for _, c := range d.cuts {
+		if body, found := bytes.CutPrefix(data, c.header); found {
+			data = appendWithout(append(make([]byte, 0, usualSize), c.header...), body, c.unwanted)
+		}
 	}
 	return d.whole.Decode(data, kind, into)
 }
@@ -94,7 +127,12 @@ func appendWithout(out, message []byte, unwanted Fields) []byte {
 			out = append(out, message[:size]...)
 		case inner != nil:
 			value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):size])
-			out = appendField(out, number, appendWithout(nil, value, inner))
+			// The length goes before the value, and is known only after it.
+			out = protowire.AppendTag(out, number, protowire.BytesType)
+			start := len(out)
+			out = appendWithout(out, value, inner)
+			var length [binary.MaxVarintLen64]byte
+			out = slices.Insert(out, start, protowire.AppendVarint(length[:0], uint64(len(out)-start))...)
 		}
 		message = message[size:]
 	}

@@ -17,12 +17,6 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 )
 
-// The largest fields of a pod's spec and status, by their numbers in generated.proto.
-const (
-	volumes, containers, affinity, initContainers, tolerations = 1, 2, 18, 20, 22
-	containerStatuses, initContainerStatuses                   = 8, 10
-)
-
 // Client returns the shared informers' client for a host that runs these controllers. It saves the
 // work of decoding much of what transform, their [Transform], would drop. It is for informers only:
 // a list of pods or nodes is one page, transformed already.
@@ -31,11 +25,7 @@ func Client(config *rest.Config, enabled []registry.Descriptor, transform cache.
 	if err != nil || !allowed(enabled, registry.Pods) {
 		return whole, err
 	}
-	core, err := prune.Client(config, corev1.SchemeGroupVersion.WithKind("Pod"), prune.Fields{
-		prune.Metadata: {prune.ManagedFields: nil},
-		prune.Spec:     {volumes: nil, containers: nil, affinity: nil, initContainers: nil, tolerations: nil},
-		prune.Status:   {containerStatuses: nil, initContainerStatuses: nil},
-	})
+	core, err := prune.Pods(config)
 	return withCore{whole, pagedCore{typedcorev1.New(core), transform}}, err
 }
 
