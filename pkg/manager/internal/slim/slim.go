@@ -18,15 +18,11 @@ import (
 // would hold every pod twice at that moment.
 func Transform(enabled []registry.Descriptor) cache.TransformFunc {
 	pods, nodes := allowed(enabled, registry.Pods), allowed(enabled, registry.Nodes)
-	families := newFamilies()
-	var annotations []string
-	for _, d := range enabled {
-		annotations = append(annotations, d.PodAnnotations...)
-	}
+	families, annotations := newFamilies(), newAnnotations(enabled)
 
 	return func(object any) (any, error) {
 		if pod, ok := object.(*corev1.Pod); ok && pods {
-			*pod = slimPod(pod, families.of(pod), annotations)
+			*pod = slimPod(pod, families.of(pod), annotations.of(pod))
 		} else if node, ok := object.(*corev1.Node); ok && nodes {
 			*node = slimNode(node)
 		} else if other, ok := object.(metav1.Object); ok && other.GetManagedFields() != nil {
@@ -40,14 +36,10 @@ func allowed(enabled []registry.Descriptor, kind registry.Kind) bool {
 	return !slices.ContainsFunc(enabled, func(d registry.Descriptor) bool { return !slices.Contains(d.Slim, kind) })
 }
 
-func slimPod(pod *corev1.Pod, family *family, annotations []string) corev1.Pod {
+func slimPod(pod *corev1.Pod, family *family, annotations map[string]string) corev1.Pod {
 	meta := slimMeta(&pod.ObjectMeta)
 	meta.Namespace, meta.Labels, meta.OwnerReferences = family.namespace, family.labels, family.ownerReferences()
-	for _, key := range annotations {
-		if value, found := pod.Annotations[key]; found {
-			metav1.SetMetaDataAnnotation(&meta, key, intern(value))
-		}
-	}
+	meta.Annotations = annotations
 
 	var conditions []corev1.PodCondition
 	for _, c := range pod.Status.Conditions {

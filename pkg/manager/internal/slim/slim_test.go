@@ -125,3 +125,19 @@ func TestFamiliesLastAsLongAsTheirPods(t *testing.T) {
 	}
 	runtime.KeepAlive(bare.OwnerReferences)
 }
+
+func TestOnlyEqualAnnotationsAreShared(t *testing.T) {
+	a := newAnnotations([]registry.Descriptor{{PodAnnotations: []string{"a", "b"}}})
+	of := func(annotations map[string]string) map[string]string {
+		return a.of(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}})
+	}
+	for _, want := range []map[string]string{{"a": "1", "b": "2"}, {"a": `1"b"2`}, {"a": "1"}, {"b": "1"}, {"a": ""}} {
+		first, second := of(want), of(want)
+		if diff := cmp.Diff(want, first); diff != "" {
+			t.Errorf("-want +got:\n%s", diff)
+		}
+		if reflect.ValueOf(first).Pointer() != reflect.ValueOf(second).Pointer() {
+			t.Errorf("two pods with %v have a map each", want)
+		}
+	}
+}
