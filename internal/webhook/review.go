@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -97,7 +99,14 @@ func decodeReview(from io.Reader, length int64) (*admissionv1.AdmissionReview, e
 		return nil, err
 	}
 	review := &admissionv1.AdmissionReview{}
-	return review, json.Unmarshal(body.Bytes(), review)
+	return review, Decode(body.Bytes(), review)
+}
+
+// Decode reads JSON from an API server. It does so in one pass, where encoding/json first checks
+// the whole text, and decoding is most of a review's cost.
+func Decode(data []byte, into any) error {
+	// An API server repeats no name, and checking for that takes time.
+	return jsonv2.Unmarshal(data, into, jsontext.AllowDuplicateNames(true))
 }
 
 // Ask has the webhook at a URL review a request, as an API server would.

@@ -89,10 +89,10 @@ func upstreamHandlers(caches *caches, matcher vparesource.Matcher, opts *options
 	}
 	recommendations := recommendation.NewProvider(limits, vpautil.NewCappingRecommendationProcessor(limits))
 	return []resource.Handler{
-		podresource.NewResourceHandler(podresource.NewDefaultPreProcessor(), matcher, []patch.Calculator{
+		sizingOnly{podresource.NewResourceHandler(podresource.NewDefaultPreProcessor(), matcher, []patch.Calculator{
 			patch.NewResourceUpdatesCalculator(recommendations, opts.maxCPUBoost),
 			patch.NewObservedContainersCalculator(),
-		}),
+		})},
 		vparesource.NewResourceHandler(vparesource.NewDefaultPreProcessor()),
 	}, nil
 }
