@@ -3,6 +3,7 @@ package seating
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
 )
@@ -41,10 +42,11 @@ func (d *decider) handOver(r *revision) {
 	for _, extra := range r.successors {
 		give(extra, r.unseated, "it is available, and takes the place of a pod that is misplaced or failing")
 	}
+	standIns := sync.OnceValue(func() []*pod { return d.standIns(r) })
 	for _, extra := range r.tries {
 		switch {
 		case d.Autoscaled && d.settled && d.phaseOf(extra.Target) != core.Healthy:
-			give(extra, d.standIns(r), "it is available, and an autoscaler would count it beside its stand-in")
+			give(extra, standIns(), "it is available, and an autoscaler would count it beside its stand-in")
 		case d.room.unavailable <= 0 || r.Refused:
 			give(extra, nil, "it is available, and the workload is short of pods")
 		}

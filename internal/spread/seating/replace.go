@@ -88,8 +88,7 @@ func (d *decider) deleteFromDeadNode(r *revision, p *pod, seat Seat) bool {
 // maxSurge. Otherwise the core must also let the target grow. If the old pod works, it also waits
 // for any rollout or scaling to end, and for its turn.
 func (d *decider) startSuccessor(r *revision, p *pod, seat Seat) bool {
-	works := slices.ContainsFunc(r.pods, func(p *pod) bool { return p.available })
-	if !d.addsPods() || d.refused() || d.Closed || seat.Target != Anywhere && d.Targets[seat.Target].Refused || !works && !p.going() {
+	if !d.addsPods() || d.refused() || d.Closed || seat.Target != Anywhere && d.Targets[seat.Target].Refused || !r.works && !p.going() {
 		return false
 	}
 	why := "it takes the place of " + p.Name

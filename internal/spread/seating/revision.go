@@ -16,6 +16,8 @@ type revision struct {
 	own  int64
 	// shrinking is set while the ReplicaSet has pods to delete.
 	shrinking bool
+	// works is set if one of the pods is available.
+	works bool
 
 	// Set by judge. Crashing counts its own pods that do not work, and say nothing about their targets.
 	crashing int64
@@ -61,6 +63,7 @@ func (d *decider) newRevision(index int) *revision {
 		own, r.shrinking = own[excess:], true
 	}
 	r.pods, r.own = append(r.pods, own...), int64(len(own))
+	r.works = slices.ContainsFunc(r.pods, func(p *pod) bool { return p.available })
 	return r
 }
 

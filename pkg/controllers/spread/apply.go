@@ -162,7 +162,7 @@ func (c *controller) createPod(ctx context.Context, v *view, set *appsv1.Replica
 		// The cluster autoscaler would keep a node for a pod with such an owner.
 		pod.Annotations[steer.SafeToEvict] = "true"
 	}
-	created, err := c.kube.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{FieldManager: controllerName})
+	created, err := c.podClient.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{FieldManager: controllerName})
 	if err == nil {
 		c.writtenPods.Keep(created)
 	}
@@ -214,7 +214,7 @@ func (c *controller) patchPod(ctx context.Context, pod *corev1.Pod, changes map[
 	if err != nil {
 		return err
 	}
-	patched, err := c.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: controllerName})
+	patched, err := c.podClient.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: controllerName})
 	if err == nil {
 		c.writtenPods.Keep(patched)
 	}
@@ -226,7 +226,7 @@ func (c *controller) deletePod(ctx context.Context, pod *corev1.Pod) error {
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
 	// The typed client drops the answer, which says from which version on the pod is going.
 	deleted := &corev1.Pod{}
-	err := c.kube.CoreV1().RESTClient().Delete().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(options).Do(ctx).Into(deleted)
+	err := c.podClient.RESTClient().Delete().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(options).Do(ctx).Into(deleted)
 	if err == nil {
 		c.writtenPods.Keep(deleted)
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/controller-manager/pkg/clientbuilder"
 
@@ -22,6 +23,8 @@ type clients struct {
 	// deployments and replicaSets are for watches. They do not decode what the caches would drop.
 	deployments typedappsv1.DeploymentInterface
 	replicaSets typedappsv1.ReplicaSetInterface
+	// pods does the same for direct reads, and for the answers to writes, which are kept for a while.
+	pods typedcorev1.CoreV1Interface
 }
 
 func newClients(builder clientbuilder.ControllerClientBuilder) (*clients, error) {
@@ -40,13 +43,14 @@ func newClients(builder clientbuilder.ControllerClientBuilder) (*clients, error)
 	}
 	deployments, deploymentErr := pruned("Deployment", prune.Fields{template: nil})
 	replicaSets, replicaSetErr := pruned("ReplicaSet", prune.Fields{template: {podSpec: {containers: nil, initContainers: nil}}})
+	pods, podErr := prune.Pods(config)
 	kube, kubeErr := kubernetes.NewForConfig(config)
 	custom, customErr := versioned.NewForConfig(plain)
-	if err := errors.Join(deploymentErr, replicaSetErr, kubeErr, customErr); err != nil {
+	if err := errors.Join(deploymentErr, replicaSetErr, podErr, kubeErr, customErr); err != nil {
 		return nil, err
 	}
 	return &clients{
-		config: config, kube: kube, custom: custom,
+		config: config, kube: kube, custom: custom, pods: typedcorev1.New(pods),
 		deployments: typedappsv1.New(deployments).Deployments(metav1.NamespaceAll),
 		replicaSets: typedappsv1.New(replicaSets).ReplicaSets(metav1.NamespaceAll),
 	}, nil

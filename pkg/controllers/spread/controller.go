@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/pkg/healthz"
@@ -26,6 +27,7 @@ import (
 type controller struct {
 	kube        kubernetes.Interface
 	custom      versioned.Interface
+	podClient   typedcorev1.CoreV1Interface
 	clock       clock.WithTicker
 	concurrency int
 
@@ -55,7 +57,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 	if err != nil {
 		return nil, err
 	}
-	c := &controller{kube: clients.kube, custom: clients.custom, clock: clock.RealClock{}, concurrency: opts.concurrency}
+	c := &controller{kube: clients.kube, custom: clients.custom, podClient: clients.pods, clock: clock.RealClock{}, concurrency: opts.concurrency}
 	c.queue, c.reporter = workers.New("spread", c.clock, c.sync), c.newReporter()
 	c.pacer = pace.New(intstr.Parse(opts.maxMoving), c.queue.Add)
 	shared := controllerContext.InformerFactory

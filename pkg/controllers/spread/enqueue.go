@@ -18,8 +18,15 @@ import (
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
 
-// changeDelay gathers the changes of many objects into one sync.
-const changeDelay = 50 * time.Millisecond
+const (
+	// changeDelay gathers the changes of many objects into one sync.
+	changeDelay = 50 * time.Millisecond
+	// delayPerPod lengthens that for the changes of a large workload's own objects. A sync reads
+	// every pod, so at a fixed pace the cost of a scale-up would grow with the square of its size.
+	// Changes to nodes and to extra pods, which cover for a failure waits on, get no such delay.
+	delayPerPod = 200 * time.Microsecond
+	maxDelay    = 500 * time.Millisecond
+)
 
 func (c *controller) addHandlers(shared informers.SharedInformerFactory) error {
 	return errors.Join(
@@ -105,7 +112,7 @@ func (c *controller) podChanged(pod, before *corev1.Pod) {
 		// It is to be handed over the moment that it is available.
 		c.queue.Add(key)
 	} else if needed {
-		c.queue.AddAfter(key, changeDelay)
+		c.queue.AddAfter(key, c.delayFor(key))
 	}
 }
 
@@ -157,8 +164,18 @@ func (c *controller) enqueueIfSpread(key workloadKey, freesSeats bool) {
 		s.(*state).epoch.Add(1)
 	}
 	if c.working.Load() && len(indexed(c.spreads.GetTypedIndexer(), byWorkload, key.String())) > 0 {
-		c.queue.AddAfter(key, changeDelay)
+		c.queue.AddAfter(key, c.delayFor(key))
 	}
+}
+
+// delayFor returns how long the changes of a workload's own objects are gathered.
+func (c *controller) delayFor(key workloadKey) time.Duration {
+	if s, found := c.states.Load(key); found {
+		if i := s.(*state).interest.Load(); i != nil {
+			return min(max(changeDelay, time.Duration(i.pods)*delayPerPod), maxDelay)
+		}
+	}
+	return changeDelay
 }
 
 // enqueueSeats queues a workload whose seats have changed.

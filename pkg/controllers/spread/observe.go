@@ -56,7 +56,14 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	in.Freedom, _, _ = v.freedom()
 	in.Autoscaled = len(indexed(c.autoscalers, byWorkload, w.key.String())) > 0
 
-	v.addPods(pods, s.pods, func(p *seating.Pod, pod *corev1.Pod) { c.locate(spread, v.layout, p, pod) })
+	wanted := map[int]map[string]string{}
+	v.addPods(pods, s.pods, func(p *seating.Pod, pod *corev1.Pod) {
+		c.locate(v.layout, p, pod)
+		if wanted[p.Target] == nil {
+			wanted[p.Target] = steer.Labels(spread, v.layout.target(p.Target))
+		}
+		p.Labelled = isLabelled(pod, wanted[p.Target])
+	})
 	if in.Source = source; source != facts.Fresh {
 		s.notice(v)
 	}
@@ -65,7 +72,7 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 		used.Insert(pod.Spec.NodeName)
 	}
 	// What changes from here on must find the interest there.
-	concern := interest{layout: v.layout, nodes: used, draining: true, mounting: len(w.template().Volumes) > 0}
+	concern := interest{layout: v.layout, nodes: used, pods: len(v.objects), draining: true, mounting: len(w.template().Volumes) > 0}
 	s.interest.Store(new(concern))
 	in.Nodes = c.nodes.States(ctx, maps.Keys(used))
 	concern.draining = slices.Contains(slices.Collect(maps.Values(in.Nodes)), facts.NodeDrain)
@@ -193,7 +200,7 @@ func (v *view) revisionOf(pod *corev1.Pod) int {
 }
 
 // locate sets a pod's target, and what follows from it.
-func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, pod *corev1.Pod) {
+func (c *controller) locate(l *layout, p *seating.Pod, pod *corev1.Pod) {
 	p.Target = l.indexOf(pod.Labels[v1alpha1.TargetLabel])
 	if digest := pod.Annotations[v1alpha1.SteeringAnnotation]; p.Steered && !p.Unpinned {
 		p.Outdated = p.Target < 0 || digest != l.digests[p.Target]
@@ -206,8 +213,11 @@ func (c *controller) locate(spread *v1alpha1.Spread, l *layout, p *seating.Pod, 
 			p.Target = steer.Locate(l.split.Targets, node, p.Target)
 		}
 	}
-	want := steer.Labels(spread, l.target(p.Target))
-	p.Labelled = (p.Extra || pod.Labels[v1alpha1.ExtraLabel] == "") &&
+}
+
+// isLabelled reports whether a pod has exactly these of our labels.
+func isLabelled(pod *corev1.Pod, want map[string]string) bool {
+	return (isExtra(pod) || pod.Labels[v1alpha1.ExtraLabel] == "") &&
 		!slices.ContainsFunc(steer.LabelKeys, func(key string) bool { return pod.Labels[key] != want[key] })
 }
 

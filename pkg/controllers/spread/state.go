@@ -50,6 +50,8 @@ type interest struct {
 	nodes sets.Set[string]
 	// draining is set if one of them is being drained, and mounting if the pods have claims.
 	draining, mounting bool
+	// pods is how many the workload has.
+	pods int
 }
 
 // hold keeps a seat for a pod that has been admitted, until it is seen. Its create may still fail.

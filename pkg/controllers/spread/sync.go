@@ -131,7 +131,7 @@ func (c *controller) readPods(ctx context.Context, w *workload) (pods []*corev1.
 		if sizeOf(set) == 0 {
 			continue
 		}
-		list, err := c.kube.CoreV1().Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
+		list, err := c.podClient.Pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
 		if err != nil {
 			return nil, fmt.Errorf("listing the pods of ReplicaSet %s: %w", set.Name, err)
 		}

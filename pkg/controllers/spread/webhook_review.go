@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
+
+	"github.com/balancermanager/balancer-manager/internal/webhook"
 )
 
 // reviewTimeout leaves time to let the pod pass before the API server gives up.
@@ -64,7 +67,7 @@ func (w *podWebhook) steer(ctx context.Context, request *admissionv1.AdmissionRe
 		return response, nil
 	}
 	pod := &corev1.Pod{}
-	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
+	if err := webhook.Decode(request.Object.Raw, pod); err != nil {
 		return nil, fmt.Errorf("decoding the pod: %w", err)
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != "ReplicaSet" {
@@ -87,6 +90,11 @@ func (w *podWebhook) steer(ctx context.Context, request *admissionv1.AdmissionRe
 // podPatch returns the JSON patch from one pod to another, or nil if they are the same. Both have
 // passed through our types, so it leaves alone the fields that a newer API server has and they lack.
 func podPatch(from, to *corev1.Pod) ([]byte, error) {
+	if reflect.DeepEqual(from.Spec.Containers, to.Spec.Containers) {
+		// They are most of a pod, and comparing them as JSON takes far longer.
+		from, to = new(*from), new(*to)
+		from.Spec.Containers, to.Spec.Containers = nil, nil
+	}
 	before, beforeErr := json.Marshal(from)
 	after, afterErr := json.Marshal(to)
 	if err := errors.Join(beforeErr, afterErr); err != nil {
