@@ -47,6 +47,8 @@ type controller struct {
 	budgets     policylisters.PodDisruptionBudgetLister
 
 	podsSynced, budgetsSynced cache.DoneChecker
+	// indexPods starts filling pods, once. A cluster without a Balancer does not pay for that.
+	indexPods func() (cache.ResourceEventHandlerRegistration, error)
 
 	// running is false on a standby, whose queue would only ever grow.
 	running  atomic.Bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -31,19 +32,9 @@ type (
 
 // watchShared registers with the host's informers.
 func (c *controller) watchShared(factory informers.SharedInformerFactory) error {
-	pods, podErr := factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Pod]{
-		AddFunc: c.pods.Put,
-		UpdateFunc: func(before, after *corev1.Pod) {
-			if before.UID != after.UID {
-				c.pods.Remove(before.UID)
-			}
-			c.pods.Put(after)
-		},
-		DeleteFunc: func(deleted cache.DeletedObject[*corev1.Pod]) {
-			if deleted.OptionalObj != nil {
-				c.pods.Remove(deleted.OptionalObj.UID)
-			}
-		},
+	pods := factory.Core().V1().Pods().TypedInformer()
+	c.indexPods = sync.OnceValues(func() (cache.ResourceEventHandlerRegistration, error) {
+		return pods.AddTypedEventHandler(c.podHandler())
 	})
 
 	autoscalers := factory.Autoscaling().V2().HorizontalPodAutoscalers().TypedInformer()
@@ -75,13 +66,30 @@ func (c *controller) watchShared(factory informers.SharedInformerFactory) error 
 		},
 		DeleteFunc: func(deleted cache.DeletedObject[budget]) { c.enqueueWithFaults(deleted.GetNamespace()) },
 	})
-	if err := errors.Join(podErr, indexErr, autoscalerErr, budgetErr); err != nil {
+	if err := errors.Join(indexErr, autoscalerErr, budgetErr); err != nil {
 		return err
 	}
 	c.podsSynced = pods.HasSyncedChecker()
 	c.autoscalers = autoscalers.GetTypedIndexer()
 	c.budgets, c.budgetsSynced = budgets.Lister(), budgetHandler.HasSyncedChecker()
 	return nil
+}
+
+func (c *controller) podHandler() cache.TypedResourceEventHandlerFuncs[*corev1.Pod] {
+	return cache.TypedResourceEventHandlerFuncs[*corev1.Pod]{
+		AddFunc: c.pods.Put,
+		UpdateFunc: func(before, after *corev1.Pod) {
+			if before.UID != after.UID {
+				c.pods.Remove(before.UID)
+			}
+			c.pods.Put(after)
+		},
+		DeleteFunc: func(deleted cache.DeletedObject[*corev1.Pod]) {
+			if deleted.OptionalObj != nil {
+				c.pods.Remove(deleted.OptionalObj.UID)
+			}
+		},
+	}
 }
 
 func scaledBy(hpa autoscaler) workloads.Key {
@@ -134,6 +142,7 @@ func (c *controller) BalancerChanged(ctx context.Context, before, after *store.B
 		either = before
 	}
 	name := cache.MetaObjectToName(either)
+	_, _ = c.indexPods() // A standby needs the index too. A sync reports the error.
 
 	if was, is := before.Workloads(), after.Workloads(); !slices.Equal(was, is) {
 		// A standby does this too, and so has the targets' scales when it takes over.

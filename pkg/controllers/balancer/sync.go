@@ -31,6 +31,9 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 		c.forget(name)
 		return nil
 	}
+	if err := c.awaitPodIndex(ctx); err != nil {
+		return err
+	}
 	p := &pass{controller: c, state: c.stateOf(balancer), name: name, balancer: balancer}
 
 	var err error
@@ -49,6 +52,19 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 	c.reporter.Submit(balancer, p.memory.Status, p.events)
 	return err
+}
+
+func (c *controller) awaitPodIndex(ctx context.Context) error {
+	handler, err := c.indexPods()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-handler.HasSyncedChecker().Done():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (p *pass) halt(reason, message string) {
