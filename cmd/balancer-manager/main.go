@@ -16,6 +16,7 @@ import (
 )
 
 func main() {
+	paceCollector()
 	os.Exit(cli.Run(manager.NewCommand("balancer-manager",
 		balancer.Descriptor(),
 		spread.Descriptor(),
