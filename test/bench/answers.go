@@ -16,6 +16,9 @@ import (
 
 // askThePlugin times the plugin's answers about a whole fleet of Spreads, from its start to its exit.
 func (t *trial) askThePlugin(ctx context.Context) error {
+	if t.isFloor {
+		return nil
+	}
 	plugin, err := harness.Build(ctx, "cmd/kubectl-balancer")
 	if err != nil {
 		return err

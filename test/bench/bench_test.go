@@ -46,7 +46,7 @@ func TestP99(t *testing.T) {
 
 // TestSmallestFleet keeps the benchmark working. It looks at no time.
 func TestSmallestFleet(t *testing.T) {
-	for scenario, measures := range map[string]int{"reference": 9, "spreads": 12, "big-deployment": 8, "scale-up": 6} {
+	for scenario, measures := range map[string]int{"reference": 9, "spreads": 15, "big-deployment": 10, "scale-up": 6, "leases": 3} {
 		var out strings.Builder
 		o := &options{scenarios: []string{scenario}, balancers: fewestBalancers, runs: 1, idle: time.Second, patience: time.Minute}
 		if err := run(t.Context(), o, &out); err != nil {

@@ -153,7 +153,13 @@ func (t *trial) taint(ctx context.Context, node, key string) error {
 	return err
 }
 
-// killZone marks the nodes of the last zone unreachable, and times the other two taking over.
+func (t *trial) markLastZoneDead(ctx context.Context) error {
+	return each(ctx, workers, upTo(t.fleet.nodesPerZone()), func(ctx context.Context, number int) error {
+		return t.taint(ctx, nodeName(zones-1, number), corev1.TaintNodeUnreachable)
+	})
+}
+
+// killZone times the first two zones taking over from the last.
 func (t *trial) killZone(ctx context.Context) error {
 	total := t.fleet.targets * t.fleet.podsPerTarget
 	expectations := t.expectEverywhere(func(s sizes) bool { return int(s[0]+s[1]) >= total })
@@ -162,10 +168,7 @@ func (t *trial) killZone(ctx context.Context) error {
 		return err
 	}
 	start := time.Now()
-	err = each(ctx, workers, upTo(t.fleet.nodesPerZone()), func(ctx context.Context, number int) error {
-		return t.taint(ctx, nodeName(zones-1, number), corev1.TaintNodeUnreachable)
-	})
-	if err != nil {
+	if err := t.markLastZoneDead(ctx); err != nil {
 		return err
 	}
 	for b := range t.fleet.balancers {

@@ -41,6 +41,8 @@ type shape struct {
 	customTargets bool
 	// spreads replaces each Balancer and its targets by a Spread over one Deployment.
 	spreads bool
+	// leastNodes adds nodes beyond those that the pods fill.
+	leastNodes int
 }
 
 func (s shape) String() string {
@@ -49,7 +51,9 @@ func (s shape) String() string {
 
 func (s shape) pods() int { return s.balancers*s.targets*s.podsPerTarget + s.strangers }
 
-func (s shape) nodesPerZone() int { return max(1, s.pods()/podsPerNode/zones) }
+func (s shape) nodesPerZone() int {
+	return max(1, s.pods()/podsPerNode/zones, (s.leastNodes+zones-1)/zones)
+}
 
 // target identifies a target by its Balancer's number and its own. Its pods are in zone index%zones.
 type target struct{ balancer, index int }

@@ -28,6 +28,7 @@ func milliseconds(name string) measure { return measure{name, " ms", 1e-3, false
 func mebibytes(name string) measure    { return measure{name, " MiB", 1 << 20, false} }
 func count(name string) measure        { return measure{name, "", 1, true} }
 func fraction(name string) measure     { return measure{name, "", 1, false} }
+func percent(name string) measure      { return measure{name, "%", 1e-2, false} }
 
 func (m measure) format(value float64) string {
 	if value == never {

@@ -72,7 +72,11 @@ func scenarios() []scenario {
 		reshape: func(s *shape) { s.balancers, s.podsPerTarget = 10*s.balancers, s.podsPerTarget/2 }, growthAtStart: 1, steps: resizing,
 	}, {
 		name: "spreads", summary: "Spreads over three zones take the place of the Balancers",
-		reshape: func(s *shape) { s.spreads = true }, steps: []step{(*trial).adoptAtStart, (*trial).admitSingly, (*trial).askThePlugin, (*trial).stayIdle},
-		withoutPeers: true, withoutFloor: true,
+		reshape: func(s *shape) { s.spreads = true }, withoutPeers: true,
+		steps: []step{(*trial).adoptAtStart, (*trial).admitSingly, (*trial).askThePlugin, (*trial).stayIdle, (*trial).killZoneUnderSpreads},
+	}, {
+		name: "leases", summary: "5,000 nodes renew their Leases",
+		reshape: func(s *shape) { s.balancers, s.leastNodes = 1, 5*s.balancers },
+		steps:   []step{(*trial).reportAtStart, (*trial).renewLeases}, withoutPeers: true, withoutFloor: true,
 	}}
 }

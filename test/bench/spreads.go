@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
@@ -59,8 +62,15 @@ func controlledBy(owner metav1.Object, kind string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind(kind))}
 }
 
+var adoptionTime = seconds("Process start until every Spread is Ready")
+
 // adoptAtStart times the start until every Spread is Ready, and steers new pods.
 func (t *trial) adoptAtStart(ctx context.Context) error {
+	if t.isFloor {
+		err := t.markEveryPod(ctx)
+		t.record(adoptionTime, time.Since(t.began).Seconds())
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, 5*stallLimit)
 	defer cancel()
 	source := cache.NewListWatchFromClient(t.cluster.Balancers.BalancerV1alpha1().RESTClient(), spreads.Resource, metav1.NamespaceAll, fields.Everything())
@@ -75,12 +85,18 @@ func (t *trial) adoptAtStart(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%d of %d Spreads are Ready: %w", done.Len(), t.fleet.balancers, err)
 	}
-	t.record(seconds("Process start until every Spread is Ready"), time.Since(t.began).Seconds())
-	return nil
+	t.record(adoptionTime, time.Since(t.began).Seconds())
+	used, err := usageOf(t.pid)
+	t.record(seconds("CPU until then"), used.cpuSeconds)
+	t.record(mebibytes("Peak resident memory until then"), used.peakBytes)
+	return err
 }
 
 // admitSingly times dry runs of what a ReplicaSet does, beside those of pods that the webhook is not asked about.
 func (t *trial) admitSingly(ctx context.Context) error {
+	if t.isFloor {
+		return nil
+	}
 	var steered, plain []float64
 	for n := range singleChanges {
 		_, set := t.fleet.spreadWorkload(n % t.fleet.balancers)
@@ -106,4 +122,46 @@ func (t *trial) admit(ctx context.Context, namespace string, pod *corev1.Pod) (a
 	start := time.Now()
 	admitted, err = t.cluster.admin.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return admitted, time.Since(start).Seconds(), err
+}
+
+// killZoneUnderSpreads times the creation of a stand-in for each pod of the last zone.
+func (t *trial) killZoneUnderSpreads(ctx context.Context) error {
+	client, err := metadata.NewForConfig(t.cluster.Config)
+	if err != nil {
+		return err
+	}
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.LabelSelector = v1alpha1.ExtraLabel
+			return client.Resource(pods.GroupVersionResource).List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = v1alpha1.ExtraLabel
+			return client.Resource(pods.GroupVersionResource).Watch(ctx, options)
+		},
+	}
+	if err := t.cluster.collectGarbage(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*stallLimit)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	start, created, wanted := time.Now(), sets.New[types.UID](), t.fleet.balancers*t.fleet.podsPerTarget
+	group.Go(func() error {
+		if err := t.markLastZoneDead(ctx); err != nil || !t.isFloor {
+			return err
+		}
+		return t.createEveryStandIn(ctx)
+	})
+	group.Go(func() error {
+		_, err := watchtools.UntilWithSync(ctx, source, &metav1.PartialObjectMetadata{}, nil, func(event watch.Event) (bool, error) {
+			return created.Insert(event.Object.(metav1.Object).GetUID()).Len() >= wanted, nil
+		})
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("%d of %d stand-ins exist: %w", created.Len(), wanted, err)
+	}
+	t.record(seconds(fmt.Sprintf("A zone's death until %d stand-ins are created", wanted)), time.Since(start).Seconds())
+	return nil
 }

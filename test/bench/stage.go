@@ -102,6 +102,7 @@ func (t *trial) runProgram(ctx context.Context, fail context.CancelCauseFunc, p 
 	if err != nil {
 		return err
 	}
+	t.pid = process.PID()
 	defer func() {
 		stopWatching()
 		process.Stop()
@@ -120,7 +121,7 @@ func (t *trial) runProgram(ctx context.Context, fail context.CancelCauseFunc, p 
 		if err := t.runSteps(groupCtx); err != nil {
 			return err
 		}
-		used, err := usageOf(process.PID())
+		used, err := usageOf(t.pid)
 		if err == nil {
 			t.record(seconds("CPU for the whole run"), used.cpuSeconds)
 			t.record(peakMemory, used.peakBytes)

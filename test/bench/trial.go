@@ -29,6 +29,8 @@ type trial struct {
 	due func(...write)
 	// isFloor is set for the floor, which has no figures but times.
 	isFloor bool
+	// pid is the contender's process, unless it is the floor.
+	pid int
 	// began is when the contender was started.
 	began time.Time
 	// atStart expects every target at its share. It is set up before the contender can write.
