@@ -130,7 +130,7 @@ func (j *judge) checkTarget(s *service, w *workload, was, is v1alpha1.TargetStat
 		if s.whole && !w.hit && !w.slow && slices.Contains(podFailures, fault.Cause) {
 			j.breach("blind", "%s: %s is said to have failed with %s, and nothing is wrong with its pods%s", s.name, is.Name, fault.Cause, s)
 		}
-	case j.oneFault(s) && !old.Recovering && !old.Since.Equal(&fault.Since):
+	case j.oneFault(s) && !s.forgetsFaults() && !old.Recovering && !old.Since.Equal(&fault.Since):
 		j.breach("restartable", "%s: the fault of %s began at %s, and now at %s%s", s.name, is.Name, old.Since, fault.Since, s)
 	}
 }

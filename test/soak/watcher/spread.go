@@ -27,6 +27,13 @@ func isExtra(p *pod) bool {
 
 func isOwn(p *pod) bool { return p.live() && !isExtra(p) }
 
+// forgetsFaults says that a Spread may start no extra pod. With no probe pod to show that a zone is
+// back, it forgets the zone's fault to try it again, and may then find a new one.
+func (s *service) forgetsFaults() bool {
+	surge, _ := s.spec().strategy()
+	return s.spread != nil && surge == 0
+}
+
 // zone returns the workload that stands for a zone.
 func (s *service) zone(name string) *workload {
 	if s.workloads[name] == nil && name != "" {

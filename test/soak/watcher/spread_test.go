@@ -157,6 +157,13 @@ func TestEachCheckOfASpreadFailsAndOnlyOnABreach(t *testing.T) {
 			s.spread.Status.Targets[0].History.Fault = &v1alpha1.Fault{Cause: v1alpha1.TargetNodeDown}
 			s.reportReady(2, 2)
 		}, []string{"blind"}},
+		"a fault that begins anew": {func(s *spreadScript) {
+			s.notice("a")
+			for since := range int64(2) {
+				s.spread.Status.Targets[0].History.Fault = &v1alpha1.Fault{Cause: v1alpha1.TargetNodeLeaving, Since: metav1.Unix(since+1, 0)}
+				s.reportReady(2, 2)
+			}
+		}, []string{"restartable"}},
 		"a status with no reason": {func(s *spreadScript) {
 			s.spread.Status.Targets[0].Reason = ""
 			s.reportReady(2, 2)
