@@ -297,28 +297,66 @@ func TestAMoveThatFailsHoldsUpNoOther(t *testing.T) {
 	pods.require(2, 6+1)
 }
 
-func TestAMoveIsNotRetriedAtOnceWhileAWebhookIsDown(t *testing.T) {
-	s := newScenario(t)
+// failCreates has a webhook fail the creates of a resource in the scenario's namespace, and returns how
+// often it has been called. Probe makes a dry run of one.
+func (s *scenario) failCreates(group, resource string, delay time.Duration, probe func() error) *atomic.Int64 {
+	s.t.Helper()
 	var calls atomic.Int64
 	down := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		calls.Add(1)
+		time.Sleep(delay)
 		w.WriteHeader(http.StatusBadGateway)
 	}))
-	defer down.Close()
-	s.apply(spreadManifest("web", inZones(1, 0)))
-	s.create(fixture.Deployment("web").Replicas(1))
-	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
-
+	s.t.Cleanup(down.Close)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: down.Certificate().Raw})
 	s.apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{
   name: down.example.com, clientConfig: {url: %[2]q, caBundle: %[3]q}, admissionReviewVersions: [v1], sideEffects: None,
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}]}`,
-		s.namespace, down.URL, base64.StdEncoding.EncodeToString(authority)))
-	eventually(t, func() error {
-		if _, err := s.Kubectl(s.ctx, "run", "probe", "--namespace="+s.namespace, "--image=none", "--dry-run=server"); calls.Load() == 0 {
+  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, rules: [{apiGroups: [%[4]q], apiVersions: ["*"], resources: [%[5]s], operations: [CREATE]}]}]}`,
+		s.namespace, down.URL, base64.StdEncoding.EncodeToString(authority), group, resource))
+	eventually(s.t, func() error {
+		if err := probe(); calls.Load() == 0 {
 			return errors.Join(errors.New("the webhook is not in force"), err)
 		}
 		return nil
+	})
+	return &calls
+}
+
+func TestSpreadPolicyReportsWhileItsWritesAreSlow(t *testing.T) {
+	s := newScenario(t)
+	const workloads = 20
+	for i := range workloads {
+		s.create(fixture.Deployment(fmt.Sprint("w", i)).Replicas(0))
+	}
+	s.failCreates(v1alpha1.GroupName, "spreads", time.Second, func() error {
+		_, err := s.Balancers.BalancerV1alpha1().Spreads(s.namespace).Create(s.ctx, anywhere().Spread, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	watcher, err := s.spreadPolicies().Watch(s.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.namespace})
+	must(t, err)
+	name := s.createSpreadPolicy(s.spreadPolicy("", anywhere()))
+	ctx, cancel := context.WithTimeout(s.ctx, harness.Patience)
+	defer cancel()
+	first, err := watchtools.UntilWithoutRetry(ctx, watcher, func(event watch.Event) (bool, error) {
+		policy, ok := event.Object.(*v1alpha1.SpreadPolicy)
+		return ok && policy.Status.LeftOutWorkloads > 0, nil
+	})
+	must(t, err)
+	if refused := first.Object.(*v1alpha1.SpreadPolicy).Status.LeftOutWorkloads; refused == workloads {
+		t.Errorf("the first status came after all %d writes", refused)
+	}
+	s.kubectl("delete", "validatingwebhookconfiguration", s.namespace)
+	s.waitSpreadPolicy(name, hasWorkloadCounts(workloads, workloads, 0, 0))
+}
+
+func TestAMoveIsNotRetriedAtOnceWhileAWebhookIsDown(t *testing.T) {
+	s := newScenario(t)
+	s.apply(spreadManifest("web", inZones(1, 0)))
+	s.create(fixture.Deployment("web").Replicas(1))
+	s.waitSpreadCondition(v1alpha1.ConditionReady, true, v1alpha1.ReasonBalanced)
+	calls := s.failCreates(corev1.GroupName, "pods", 0, func() error {
+		_, err := s.Kubectl(s.ctx, "run", "probe", "--namespace="+s.namespace, "--image=none", "--dry-run=server")
+		return err
 	})
 
 	before, start := calls.Load(), time.Now()

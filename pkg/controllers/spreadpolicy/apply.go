@@ -22,8 +22,9 @@ import (
 )
 
 const (
-	// maxWrites bounds one sync, so that status keeps up and a newer change does not wait long.
-	maxWrites = 100
+	// writeTime is how long one sync starts new writes. So status keeps up, a newer change does not
+	// wait long, and a slow API server does not use up the sync's time.
+	writeTime = 2 * time.Second
 	// parallelWrites is how many of them are made at once.
 	parallelWrites = 4
 	// retryAfter is how long a write that has failed is not tried again, unless it changes.
@@ -69,13 +70,11 @@ func (c *controller) apply(ctx context.Context, result *spreadpolicy.Result) (re
 	}
 	slices.SortStableFunc(again, func(a, b write) int { return before[a.name()].retry.Compare(before[b.name()].retry) })
 	due := slices.Concat(fresh, again)
-	if len(due) > maxWrites {
-		due = due[:maxWrites]
+	errs := c.carryOut(ctx, due)
+	if len(errs) < len(due) {
 		c.enqueue(changeDelay)
 	}
-
-	errs := c.carryOut(ctx, due)
-	for i, w := range due {
+	for i, w := range due[:len(errs)] {
 		if delete(c.refusals, w.name()); errs[i] != nil {
 			c.refusals[w.name()] = refusal{w.want, errs[i].Error(), now.Add(retryAfter)}
 		}
@@ -108,12 +107,17 @@ func writesFor(result *spreadpolicy.Result) (writes []write) {
 	return writes
 }
 
-// carryOut returns the result of each write.
+// carryOut makes as many of the first writes as it has time for, and returns the result of each.
 func (c *controller) carryOut(ctx context.Context, writes []write) []error {
-	errs := make([]error, len(writes))
+	errs, start := make([]error, len(writes)), c.clock.Now()
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
+	var started int
 	for i, w := range writes {
+		if i > 0 && c.clock.Since(start) >= writeTime {
+			break
+		}
+		started++
 		group.Go(func() error {
 			errs[i] = c.queue.Contain(func() error {
 				verb, err := c.send(ctx, w)
@@ -127,7 +131,7 @@ func (c *controller) carryOut(ctx context.Context, writes []write) []error {
 		})
 	}
 	_ = group.Wait() // The errors are in errs.
-	return errs
+	return errs[:started]
 }
 
 // send makes one write. It fails if the Spread has changed since it was read: it may no longer be a policy's.
