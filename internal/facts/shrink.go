@@ -39,7 +39,10 @@ func InheritedShrink(w *Workload, nodes Nodes, now time.Time) *Shrink {
 func (s *Shrink) Resized(w *Workload, before int64, nodes Nodes, now time.Time) *Shrink {
 	if w.Replicas > before {
 		if s == nil {
-			return nil
+			// Pods beyond its old size, such as the last of a rollout, may be on their way out all the same.
+			old := *w
+			old.Replicas = before
+			return InheritedShrink(&old, nodes, now)
 		}
 		next := *s
 		next.resized = now

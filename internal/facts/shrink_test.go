@@ -30,3 +30,12 @@ func TestShrinkOfTheLastLeaderIsRemembered(t *testing.T) {
 		t.Errorf("after growing again, %d pods are relied on, want 1", got)
 	}
 }
+
+func TestGrowthDoesNotSaveTheLastOldPodOfARollout(t *testing.T) {
+	pods := []*Pod{{UID: "1", Phase: Ready, Owner: Owner{Name: "new"}}, {UID: "2", Phase: Ready, Owner: Owner{Name: "old"}}}
+	w, at := &Workload{Replicas: 2, Pods: pods, Removal: UnreadyFirstInRevision}, time.Unix(now, 0)
+	shrink := (*Shrink)(nil).Resized(w, 1, nil, at).Outstanding(w, at)
+	if got := SurvivorsOf(w, 2, nil, NodeSilent, shrink, at.After).At(2); got > 1 {
+		t.Errorf("%d pods are counted on, though the Deployment may be deleting the old one", got)
+	}
+}
