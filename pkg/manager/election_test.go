@@ -174,7 +174,7 @@ func TestResigningLeavesASuccessorsLease(t *testing.T) {
 		store.record.HolderIdentity = "successor"
 		store.version++
 		leader.stop()
-		<-leader.result
+		t.Logf("It stopped with: %v", <-leader.result)
 		if holder := store.record.HolderIdentity; holder != "successor" {
 			t.Errorf("the holder is %q", holder)
 		}

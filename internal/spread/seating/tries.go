@@ -112,10 +112,10 @@ func (d *decider) restsProbe(t int) bool {
 		return false
 	}
 	since, period := d.outcomes[t].Status.History.Fault.Since, max(minProbePeriod, VanishedTime(d.Fallback))
-	periods := d.Now.Sub(since.Time) / period
-	end := since.Add(periods * period).Add(period)
+	elapsed := d.Now.Sub(since.Time)
+	end := since.Add(elapsed.Truncate(period)).Add(period)
 	d.clock.Reached(end)
-	return periods > 0 && !d.clock.Reached(end.Add(-period/vanishedTimeouts))
+	return elapsed >= period && !d.clock.Reached(end.Add(-period/vanishedTimeouts))
 }
 
 // untried returns a target in which to try a revision whose pods crash, and work in no other, or

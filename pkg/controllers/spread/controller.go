@@ -78,7 +78,7 @@ func newController(controllerContext app.ControllerContext, opts *options) (*con
 func (c *controller) RunCaches(ctx context.Context) {
 	var group sync.WaitGroup
 	group.Go(func() { c.evacuations.Run(ctx) })
-	c.caches.run(ctx)
+	c.run(ctx)
 	group.Wait()
 }
 

@@ -19,7 +19,8 @@ const argsVariable = "PLAN_TEST_ARGS"
 func TestMain(m *testing.M) {
 	args, asked := os.LookupEnv(argsVariable)
 	if !asked {
-		os.Exit(m.Run())
+		m.Run()
+		return
 	}
 	fmt.Println("error:", runTo(io.Discard, os.Stdin, strings.Fields(args)...))
 	// The peak that wait4 reports would include the parent's.
