@@ -53,6 +53,10 @@ func New(spread *v1alpha1.Spread, found map[string][]string) *Split {
 		for i := range members {
 			members[i] += first
 		}
+		if p%2 == 1 {
+			// Pools that start from opposite ends keep their zones when the weights change.
+			slices.Reverse(members)
+		}
 		s.members = append(s.members, members)
 	}
 	s.policy, s.inTurns = policyOf(spread.Spec.Policy, pools, owner), policyOf(nil, pools, owner)

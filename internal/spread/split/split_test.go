@@ -133,3 +133,15 @@ func sum(counts []int64) (total int64) {
 	}
 	return total
 }
+
+func TestChangedWeightsMoveOnlyWhatThePoolsNeed(t *testing.T) {
+	spot, regular := fixture.ZonalPool("spot", "a", "b", "c"), fixture.ZonalPool("regular", "a", "b", "c")
+	before, after := split.New(weighted(70, 30, spot, regular), nil).Place(nil, 3), split.New(weighted(30, 70, spot, regular), nil).Place(nil, 3)
+	var moved int64
+	for target := range before {
+		moved += max(0, after[target]-before[target])
+	}
+	if moved != 1 {
+		t.Errorf("from %v to %v, %d pods move, want 1", before, after, moved)
+	}
+}

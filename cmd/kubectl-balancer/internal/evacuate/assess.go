@@ -2,7 +2,6 @@ package evacuate
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"golang.org/x/sync/errgroup"
@@ -29,12 +28,7 @@ func (c *clients) survey(ctx context.Context, r *report, nodes nodeSelection, ev
 		return err
 	})
 	group.Go(func() error {
-		pods, err := c.core.Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return fmt.Errorf("listing pods: %w", err)
-		}
-		cluster.Pods = pointersTo(pods.Items)
-		return nil
+		return live.Each(ctx, "pods", c.core.Pods(metav1.NamespaceAll).List, func(pod *corev1.Pod) { cluster.Pods = append(cluster.Pods, lean(*pod)) })
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -42,6 +36,17 @@ func (c *clients) survey(ctx context.Context, r *report, nodes nodeSelection, ev
 	t := &templates{clients: c, byKind: map[schema.GroupKind]map[cache.ObjectName]map[string]any{}}
 	r.Balancers, r.Uncovered = assess(cluster, nodes, evacuated, func(w cover.Workload) *corev1.Pod { return t.newPod(ctx, w) })
 	return source, t.err
+}
+
+// lean drops the large parts of a pod that have no bearing on where it can run.
+func lean(pod corev1.Pod) *corev1.Pod {
+	pod.ManagedFields = nil
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i, c := range containers {
+			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+		}
+	}
+	return &pod
 }
 
 // assess says which Spreads and Balancers can cover their pods, and what else runs on the nodes.

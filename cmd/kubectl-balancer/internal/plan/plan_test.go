@@ -80,7 +80,7 @@ The replicas left in a failed target do not work. They are probe pods, which sho
 		"a failure under the default timeouts": {edit("\n      startupTimeoutSeconds: 60", " {}"), "--fail a", `Balancer default/web
 REPLICAS   a (failed)   b
 8          1            8 (2 stand-in)
-What a failed target keeps does not work. It shows when the target has recovered.
+The replicas left in a failed target do not work. They are probe pods, which show when it has recovered.
 `},
 		"a failure without a fallback": {strings.Split(balancerYAML, "    fallback")[0], "--fail a", `Balancer default/web
 REPLICAS   a (failed)   b

@@ -13,13 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/live"
 	"github.com/balancermanager/balancer-manager/cmd/kubectl-balancer/internal/room"
@@ -81,18 +79,18 @@ func Read(ctx context.Context, getter genericclioptions.RESTClientGetter, files 
 		return err
 	})
 	group.Go(func() error {
-		return each(groupCtx, "deployments", kube.AppsV1().Deployments(metav1.NamespaceAll).List, func(d *appsv1.Deployment) { c.add(fromDeployment(d)) })
+		return live.Each(groupCtx, "deployments", kube.AppsV1().Deployments(metav1.NamespaceAll).List, func(d *appsv1.Deployment) { c.add(fromDeployment(d)) })
 	})
 	if len(files.Spreads)+len(files.Policies) > 0 {
-		group.Go(func() error { return each(groupCtx, "pods", core.Pods(metav1.NamespaceAll).List, c.addPod) })
-		group.Go(func() error { return each(groupCtx, "nodes", core.Nodes().List, c.addNode) })
+		group.Go(func() error { return live.Each(groupCtx, "pods", core.Pods(metav1.NamespaceAll).List, c.addPod) })
+		group.Go(func() error { return live.Each(groupCtx, "nodes", core.Nodes().List, c.addNode) })
 		group.Go(func() error {
-			return each(groupCtx, "persistentvolumeclaims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, func(claim *corev1.PersistentVolumeClaim) {
+			return live.Each(groupCtx, "persistentvolumeclaims", core.PersistentVolumeClaims(metav1.NamespaceAll).List, func(claim *corev1.PersistentVolumeClaim) {
 				c.claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
 			})
 		})
 		group.Go(func() error {
-			return each(groupCtx, "resourcequotas", core.ResourceQuotas(metav1.NamespaceAll).List, func(quota *corev1.ResourceQuota) {
+			return live.Each(groupCtx, "resourcequotas", core.ResourceQuotas(metav1.NamespaceAll).List, func(quota *corev1.ResourceQuota) {
 				c.quotas[quota.Namespace] = append(c.quotas[quota.Namespace], quota)
 			})
 		})
@@ -100,10 +98,10 @@ func Read(ctx context.Context, getter genericclioptions.RESTClientGetter, files 
 	var lacksPolicyCRD bool
 	if len(files.Policies) > 0 {
 		group.Go(func() error {
-			return each(groupCtx, "namespaces", core.Namespaces().List, func(n *corev1.Namespace) { c.namespaces = append(c.namespaces, n) })
+			return live.Each(groupCtx, "namespaces", core.Namespaces().List, func(n *corev1.Namespace) { c.namespaces = append(c.namespaces, n) })
 		})
 		group.Go(func() error {
-			err := each(groupCtx, "spreadpolicies", custom.BalancerV1alpha1().SpreadPolicies().List, func(p *v1alpha1.SpreadPolicy) { c.policies = append(c.policies, p) })
+			err := live.Each(groupCtx, "spreadpolicies", custom.BalancerV1alpha1().SpreadPolicies().List, func(p *v1alpha1.SpreadPolicy) { c.policies = append(c.policies, p) })
 			if lacksPolicyCRD = apierrors.IsNotFound(err); lacksPolicyCRD {
 				return nil
 			}
@@ -117,28 +115,12 @@ func Read(ctx context.Context, getter genericclioptions.RESTClientGetter, files 
 		fmt.Fprintln(warnings, "Warning: this cluster has no SpreadPolicy CRD. Install it before you apply the files.")
 	}
 	if c.needsRollouts(files) {
-		err := each(ctx, "rollouts", dynamicClient.Resource(spreadpolicy.Rollouts).List, func(r *unstructured.Unstructured) { c.add(fromRollout(r)) })
+		err := live.Each(ctx, "rollouts", dynamicClient.Resource(spreadpolicy.Rollouts).List, func(r *unstructured.Unstructured) { c.add(fromRollout(r)) })
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
 	}
 	return c, c.readSizes(ctx, getter, dynamicClient, files.Balancers)
-}
-
-// each visits all objects of a resource, a page at a time.
-func each[L runtime.Object, T any](ctx context.Context, resource string, list func(context.Context, metav1.ListOptions) (L, error), visit func(*T)) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	})
-	pages.PageSize, pages.PageBufferSize = 2000, 1
-	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		visit(any(object).(*T))
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("listing %s: %w", resource, err)
-	}
-	return nil
 }
 
 func (c *Cluster) add(w *workload) { c.workloads[w.Key()] = w }
