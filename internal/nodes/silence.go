@@ -19,8 +19,8 @@ type heartbeat struct {
 	onTime bool
 }
 
-// due is the latest that the next renewal is sent: a kubelet adds up to 4%.
-func (h *heartbeat) due() time.Time { return h.at.Add(h.interval + h.interval/25) }
+// due is the latest that the next renewal arrives: a kubelet adds up to 4%, and we gather them.
+func (h *heartbeat) due() time.Time { return h.at.Add(h.interval + h.interval/25 + gatherTime) }
 
 // patience is how long after a renewal the next one is late.
 func (h *heartbeat) patience() time.Duration { return h.interval + h.interval/5 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/controller-manager/app"
 	"k8s.io/controller-manager/pkg/informerfactory"
 
+	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/registry"
 	"github.com/balancermanager/balancer-manager/pkg/manager/internal/slim"
 )
@@ -30,6 +31,9 @@ func newControllerContext(ctx context.Context, name string, api *connection, des
 	transform := slim.Transform(descriptors)
 	typedClient, err := slim.Client(api.sharedConfig, descriptors, transform)
 	if err != nil {
+		return app.ControllerContext{}, err
+	}
+	if typedClient, err = nodes.GatherLeases(typedClient, api.sharedConfig); err != nil {
 		return app.ControllerContext{}, err
 	}
 	typed := informers.NewSharedInformerFactoryWithOptions(typedClient, noResync, informers.WithTransform(transform))
