@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -61,4 +62,29 @@ func TestParseSignal(t *testing.T) {
 			t.Errorf("%q: got %v, want an error about %q", text, err, cause)
 		}
 	}
+}
+
+// FuzzParseSignal checks that a signal which is accepted matches a node that has just that mark.
+func FuzzParseSignal(f *testing.F) {
+	for _, text := range []string{"notice:taint:example.com/reclaim", "drain:label:a=b", "down:condition:Sick=Unknown", "::", "notice:taint:=\x1b"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		signal, err := ParseSignal(text)
+		if err != nil {
+			return
+		}
+		node := &corev1.Node{}
+		switch signal.Source {
+		case Taint:
+			node.Spec.Taints = []corev1.Taint{{Key: signal.Key, Value: signal.Value}}
+		case Label:
+			node.Labels = map[string]string{signal.Key: signal.Value}
+		case Condition:
+			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeConditionType(signal.Key), Status: corev1.ConditionStatus(cmp.Or(signal.Value, "True"))}}
+		}
+		if got := StateOf(node, []Signal{signal}); got != signal.State || got == facts.NodeUp {
+			t.Errorf("%q gives %+v, and its node the state %d", text, signal, got)
+		}
+	})
 }

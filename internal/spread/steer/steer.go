@@ -141,6 +141,10 @@ func patched(pod *corev1.Pod, pool *v1alpha1.Pool) (*corev1.Pod, error) {
 	if err := json.Unmarshal(after, result); err != nil {
 		return nil, err
 	}
+	// A patch with "metadata: null" would otherwise leave a pod that nothing owns.
+	labels, annotations := result.Labels, result.Annotations
+	result.ObjectMeta = pod.ObjectMeta
+	result.Labels, result.Annotations = labels, annotations
 	for key, value := range pod.Labels {
 		metav1.SetMetaDataLabel(&result.ObjectMeta, key, value)
 	}
