@@ -190,7 +190,7 @@ func TestSpreadControllerWaitsForItsCRDAndItsFirstSpread(t *testing.T) {
 
 func TestSpreadControllerCleansUpAfterASpreadThatWentWhileItWasDown(t *testing.T) {
 	s := newWebhookScenario(t)
-	options := harness.ManagerOptions{Args: []string{"--leader-elect=false"}}
+	options := harness.ManagerOptions{Args: []string{"--leader-elect=false", "--spread-max-moving=2"}}
 	manager := startManager(t, s.Cluster, options)
 	s.create(fixture.Deployment("web").Replicas(2))
 	s.waitOnlyReadyPods(2)

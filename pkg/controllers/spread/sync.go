@@ -24,8 +24,9 @@ func (c *controller) sync(ctx context.Context, key workloadKey) error {
 	var errs []error
 	if acting == nil || !w.exists() {
 		c.states.Delete(key)
-		c.pacer.Claim(key, pace.Claim{})
 		errs = append(errs, c.releaseWorkload(ctx, w))
+		// Its turn passes on only once its extra pods have gone.
+		c.pacer.Claim(key, pace.Claim{})
 	}
 	for _, spread := range spreads {
 		if acting != nil && acting.UID == spread.UID {
