@@ -121,8 +121,22 @@ func restart(process func(*harness.Cluster) *harness.Process) func(context.Conte
 		if err := s.retry(ctx, s.canary.ask); err != nil {
 			return time.Time{}, err
 		}
-		return time.Now(), nil
+		back := time.Now()
+		err := s.canary.await(ctx)
+		s.acted = time.Now()
+		return back, errors.Join(err, restartKubelets(ctx, s))
 	}
+}
+
+// restartKubelets has each kwok that runs look at its pods again. Unlike a kubelet, it gives up on a
+// pod whose write has met a broken connection or a 500.
+func restartKubelets(ctx context.Context, s *soak) (err error) {
+	for i := range s.zones {
+		if kwok := s.cluster.Zone(zoneName(i)).Kwok; kwok.Running() {
+			err = errors.Join(err, kwok.Restart(ctx))
+		}
+	}
+	return err
 }
 
 // cutOff blinds the managers for a minute, while the cluster goes on.

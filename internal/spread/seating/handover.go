@@ -4,8 +4,10 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/balancermanager/balancer-manager/internal/core"
+	"github.com/balancermanager/balancer-manager/internal/facts"
 )
 
 // handOver gives a ReplicaSet the available extra pods that are to stay. It then deletes a pod that
@@ -39,7 +41,12 @@ func (d *decider) handOver(r *revision) {
 			d.act(Action{Verb: HandOver, Victim: victims[i].Pod, Seat: Seat{victims[i].Target, int32(cost)}, Why: why}, r, extra)
 		}
 	}
-	for _, extra := range r.successors {
+	successors := r.successors
+	if slices.ContainsFunc(r.pods, d.startsInSeat) {
+		// The ReplicaSet would delete that pod first, and its seat would need a new one.
+		successors = successors[:min(r.Size-r.own, int64(len(successors)))]
+	}
+	for _, extra := range successors {
 		give(extra, r.unseated, "it is available, and takes the place of a pod that is misplaced or failing")
 	}
 	standIns := sync.OnceValue(func() []*pod { return d.standIns(r) })
@@ -51,6 +58,11 @@ func (d *decider) handOver(r *revision) {
 			give(extra, nil, "it is available, and the workload is short of pods")
 		}
 	}
+}
+
+// startsInSeat reports whether one of a ReplicaSet's own pods is to stay, and still has time to turn Ready.
+func (d *decider) startsInSeat(p *pod) bool {
+	return !p.Extra && p.seated && p.Phase < facts.Ready && !d.clock.Reached(time.Unix(p.Created, 0).Add(d.startupTimeout()))
 }
 
 // standIns returns a revision's own pods that healthy targets have beyond their shares, last seat first.
