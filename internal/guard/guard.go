@@ -2,7 +2,8 @@
 package guard
 
 import (
-	"maps"
+	"slices"
+	"sort"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,9 @@ type Cache[T metav1.Object] struct {
 	// version is how far the watch had come at the last look. All answers are later than that.
 	version string
 	answers map[cache.ObjectName]T
+	// inOrder has the answers, and those that they replaced, earliest first. Each event of the watch
+	// passes one, so searching the map for it would cost the square of a burst of writes.
+	inOrder []T
 }
 
 // New returns a Cache with no answers.
@@ -47,6 +51,7 @@ func (c *Cache[T]) Keep(answer T) {
 	}
 	if Later(answer.GetResourceVersion(), known) {
 		c.answers[name] = answer
+		c.inOrder = slices.Insert(c.inOrder, c.countUpTo(answer.GetResourceVersion()), answer)
 	}
 }
 
@@ -84,11 +89,23 @@ func (c *Cache[T]) dropPassed() {
 		return
 	}
 	// A watch goes back only when etcd has been restored, which has undone our writes.
-	restored := Later(c.version, version)
-	maps.DeleteFunc(c.answers, func(_ cache.ObjectName, answer T) bool {
-		return restored || !Later(answer.GetResourceVersion(), version)
-	})
-	c.version = version
+	passed := len(c.inOrder)
+	if restored := Later(c.version, version); !restored {
+		passed = c.countUpTo(version)
+	}
+	for _, answer := range c.inOrder[:passed] {
+		name := cache.MetaObjectToName(answer)
+		if c.answers[name].GetResourceVersion() == answer.GetResourceVersion() {
+			delete(c.answers, name)
+		}
+	}
+	clear(c.inOrder[:passed])
+	c.inOrder, c.version = c.inOrder[passed:], version
+}
+
+// countUpTo returns how many of inOrder are no later than a version.
+func (c *Cache[T]) countUpTo(version string) int {
+	return sort.Search(len(c.inOrder), func(i int) bool { return Later(c.inOrder[i].GetResourceVersion(), version) })
 }
 
 // Later reports whether a is a later resourceVersion than b. It is false if either is no number.

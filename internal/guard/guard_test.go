@@ -38,6 +38,8 @@ func TestAnAnswerIsKeptUntilTheWatchHasPassedIt(t *testing.T) {
 		"it brings our write":               {[]step{answered("30"), updated("30")}, "30", 0},
 		"it brings a later change":          {[]step{answered("30"), updated("100")}, "100", 0},
 		"answers arrive out of order":       {[]step{answered("31"), answered("30")}, "31", 1},
+		"it brings our first of two writes": {[]step{answered("30"), answered("31"), updated("30")}, "31", 1},
+		"it brings both":                    {[]step{answered("30"), answered("31"), updated("31")}, "31", 0},
 		"we create it":                      {[]step{deleted("21"), answered("30")}, "30", 1},
 		"it is deleted after our write":     {[]step{answered("30"), deleted("31")}, "", 0},
 		"it is gone before the answer":      {[]step{deleted("31"), answered("30")}, "", 0},
