@@ -1,6 +1,7 @@
 package store
 
 import (
+	jsonv2 "encoding/json/v2"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +26,7 @@ type Balancer struct {
 
 // UnmarshalJSON keeps the metadata and the status of a Balancer whose spec cannot be decoded.
 func (b *Balancer) UnmarshalJSON(data []byte) error {
-	if b.Undecodable = json.Unmarshal(data, &b.Balancer); b.Undecodable != nil {
+	if b.Undecodable = jsonv2.Unmarshal(data, &b.Balancer); b.Undecodable != nil {
 		var rest struct {
 			metav1.PartialObjectMetadata `json:",inline"`
 			Status                       v1alpha1.BalancerStatus `json:"status"`
