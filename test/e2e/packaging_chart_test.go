@@ -145,7 +145,9 @@ func TestPackagingRolesFollowValues(t *testing.T) {
 		{"", []access{scale, pods, nodes, evict, migrate}},
 		{"controllers.spread.enabled=false", []access{scale, pods, nodes}},
 		{"controllers.balancer.enabled=false,controllers.spread.migration=false", []access{pods, nodes, evict}},
-		{"controllers.balancer.enabled=false,controllers.spread.enabled=false,controllers.vpaAdmission.enabled=true", []access{limits}},
+		{"controllers.balancer.enabled=false,controllers.spread.enabled=false", []access{pods, nodes}},
+		{"controllers.balancer.enabled=false,controllers.spread.enabled=false,controllers.evacuation.enabled=false," +
+			"controllers.vpaAdmission.enabled=true", []access{limits}},
 		{"useServiceAccountCredentials=true", []access{pods, nodes}},
 		{"controllers.balancer.extraTargetKinds[0].group=example.com,controllers.balancer.extraTargetKinds[0].kind=Mouse," +
 			"controllers.balancer.extraTargetKinds[0].resource=mice", []access{scale, pods, nodes, evict, migrate, mice}},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -278,5 +279,11 @@ func (s *scenario) waitWebhookLeader(replica webhookReplica) {
 // waitAdmitted waits until a replica has answered the API server with this result.
 func (s *scenario) waitAdmitted(replica webhookReplica, result string) {
 	s.t.Helper()
-	replica.probes.waitMetrics(s.t, s.Config.BearerToken, `balancer_admission_duration_seconds_count{result="`+result+`"}`)
+	counted := regexp.MustCompile(`(?m)^balancer_admission_duration_seconds_count\{result="` + result + `"\} [1-9]`)
+	eventually(s.t, func() error {
+		if !counted.MatchString(replica.probes.waitGet(s.t, "/metrics", s.Config.BearerToken, http.StatusOK)) {
+			return fmt.Errorf("no pod is counted as %s", result)
+		}
+		return nil
+	})
 }

@@ -31,8 +31,16 @@ var (
 		Buckets: []float64{0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2},
 	}, []string{"result"})
 
-	registerWebhookMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(reviewDuration) })
+	registerWebhookMetrics = sync.OnceFunc(func() {
+		legacyregistry.MustRegister(reviewDuration)
+		// A series must be scraped at zero, or rate() misses its first pods.
+		for _, result := range []string{resultSteered, resultUnchanged, resultFailed} {
+			reviewDuration.WithLabelValues(result)
+		}
+	})
 )
+
+const resultSteered, resultUnchanged, resultFailed = "steered", "unchanged", "failed"
 
 // review answers the API server, and never fails.
 func (w *podWebhook) review(ctx context.Context, request *admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
@@ -45,13 +53,13 @@ func (w *podWebhook) review(ctx context.Context, request *admissionv1.AdmissionR
 		ask = w.steer
 	}
 	response, err := ask(ctx, request)
-	result := "steered"
+	result := resultSteered
 	switch {
 	case err != nil:
 		klog.FromContext(ctx).V(2).Info("Admitting a pod unchanged", "namespace", request.Namespace, "reason", err.Error())
-		response, result = &admissionv1.AdmissionResponse{Allowed: true}, "failed"
+		response, result = &admissionv1.AdmissionResponse{Allowed: true}, resultFailed
 	case len(response.Patch) == 0:
-		result = "unchanged"
+		result = resultUnchanged
 	}
 	reviewDuration.WithLabelValues(result).Observe(time.Since(began).Seconds())
 	return response, nil
