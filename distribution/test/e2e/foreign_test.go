@@ -27,7 +27,7 @@ func TestCloudControllerManagerExample(t *testing.T) {
 	must(t, err)
 	c.requireDefaultControllersWork(startExample(t, c.Cluster, harness.ManagerOptions{
 		Folder: "examples/embedding/cloud-controller-manager",
-		Args:   []string{"--cloud-provider=example", "--leader-elect=false", "--webhook-secure-port=0", "--concurrency=2", webhook},
+		Args:   []string{"--cloud-provider=example", "--leader-elect=false", "--webhook-secure-port=0", "--concurrency=2", webhook, ownNotice},
 	}))
 }
 
@@ -67,6 +67,9 @@ type foreignCluster struct {
 
 // lateNodeMarks keeps Kubernetes from being the first to notice a silent zone.
 const lateNodeMarks = "--node-monitor-grace-period=10m"
+
+// ownNotice sets a flag that two of our controllers define.
+const ownNotice = "--node-signal=notice:taint:example.com/reclaim"
 
 // newForeignCluster runs a stock kube-controller-manager only if it is given controllers.
 func newForeignCluster(t *testing.T, controllers ...string) foreignCluster {
@@ -132,6 +135,12 @@ func (c foreignCluster) requireDefaultControllersWork(host *harness.Process) {
 	c.kubectl("delete", "evacuation/a")
 	awaitBoth(2, 2)
 
+	zoneA := "--selector=" + corev1.LabelTopologyZone + "=a"
+	c.kubectl("taint", "nodes", zoneA, "example.com/reclaim:NoSchedule")
+	awaitBoth(0, 4)
+	c.kubectl("taint", "nodes", zoneA, "example.com/reclaim-")
+	awaitBoth(2, 2)
+
 	// Only the nodes' Leases tell of this.
 	must(c.t, c.Zone("a").Kwok.Signal(syscall.SIGSTOP))
 	awaitBoth(2, 4)
@@ -177,7 +186,7 @@ func (c foreignCluster) startKubeControllerManager(controllers string) (*harness
 	c.kubectl("config", "set", "users.loopback.act-as", "system:kube-controller-manager", "--kubeconfig="+kubeconfig)
 	return startExample(c.t, c.Cluster, harness.ManagerOptions{
 		Folder: kubeControllerManager, Kubeconfig: kubeconfig,
-		Args: append(harness.PatientLease(), "--controllers="+controllers, webhook, lateNodeMarks, fmt.Sprint("--secure-port=", port),
+		Args: append(harness.PatientLease(), "--controllers="+controllers, webhook, ownNotice, lateNodeMarks, fmt.Sprint("--secure-port=", port),
 			"--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig, "--use-service-account-credentials",
 			"--service-account-private-key-file="+filepath.Join(c.Dir, "sa.key"), "--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex")),
 	}), client.RESTClient()

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"errors"
 	"maps"
 	"os"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/wait"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
@@ -26,26 +28,35 @@ import (
 )
 
 func main() {
-	opts, err := options.NewCloudControllerManagerOptions()
+	command, err := newCommand(balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor(), evacuation.Descriptor(), loglevel.Descriptor())
 	if err != nil {
-		klog.ErrorS(err, "Building the options")
+		klog.ErrorS(err, "Building the command")
 		os.Exit(1)
 	}
+	os.Exit(cli.Run(command))
+}
 
+func newCommand(added ...registry.Descriptor) (*cobra.Command, error) {
+	opts, optionsErr := options.NewCloudControllerManagerOptions()
+	known, registryErr := registry.New(added...)
+	if err := errors.Join(optionsErr, registryErr); err != nil {
+		return nil, err
+	}
+	// The registry gives a flag that several controllers define, such as --node-signal, to each of them.
 	var flags cliflag.NamedFlagSets
+	if err := known.AddFlags(&flags); err != nil {
+		return nil, err
+	}
+
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
-	for _, descriptor := range []registry.Descriptor{balancer.Descriptor(), spread.Descriptor(), spreadpolicy.Descriptor(), evacuation.Descriptor(), loglevel.Descriptor()} {
-		if descriptor.Options != nil {
-			descriptor.Options.AddFlags(flags.FlagSet(descriptor.Name))
-		}
+	for _, descriptor := range added {
 		controllers[descriptor.Name] = app.ControllerInitFuncConstructor{
 			Constructor: func(app.ControllerInitContext, *config.CompletedConfig, cloudprovider.Interface) app.InitFunc {
 				return descriptor.RunController
 			},
 		}
 	}
-
-	os.Exit(cli.Run(app.NewCloudControllerManagerCommand(opts, newCloud, controllers, names.CCMControllerAliases(), flags, wait.NeverStop)))
+	return app.NewCloudControllerManagerCommand(opts, newCloud, controllers, names.CCMControllerAliases(), flags, wait.NeverStop), nil
 }
 
 // newCloud is where your cloud goes. This one offers nothing, so the stock controllers stay idle.

@@ -43,7 +43,8 @@ type Options interface {
 	Validate() error
 }
 
-// SharedValue is the value of a flag that several controllers define. The host sets each of theirs.
+// SharedValue is the value of a flag that several controllers define. [Registry.AddFlags] makes one
+// flag set them all.
 type SharedValue interface {
 	pflag.Value
 	Shared()
