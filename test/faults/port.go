@@ -47,7 +47,6 @@ type Vitals struct {
 	// Heap is in bytes. Series leaves out those of API requests, which grow with the kinds of
 	// request ever made and not with the objects.
 	Heap, Goroutines, Series int
-	Panics                   int
 	Started                  time.Time
 }
 
@@ -90,7 +89,6 @@ func (p *Port) Vitals(ctx context.Context) (Vitals, error) {
 		Leading: sums["leader_election_master_status"] > 0,
 		// What is allocated would count the garbage of writing the profile, which grows with its stacks.
 		Heap: sums["go_gc_heap_live_bytes"], Goroutines: sums["go_goroutines"], Series: series,
-		Panics:  sums["balancer_sync_panics_total"],
 		Started: time.Unix(int64(sums["process_start_time_seconds"]), 0),
 	}
 	if v.Heap == 0 || v.Goroutines == 0 {

@@ -49,8 +49,6 @@ type Cluster struct {
 	Etcd, APIServer *Process
 	// EtcdURL is where etcd serves clients, without TLS.
 	EtcdURL string
-	// ControllerManager and Scheduler are nil unless the options ask for them.
-	ControllerManager, Scheduler *Process
 
 	defaultNodeTimings bool
 

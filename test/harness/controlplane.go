@@ -141,7 +141,7 @@ func (c *Cluster) componentArgs(more ...string) []string {
 	}, more...)
 }
 
-func (c *Cluster) startControllerManager(ctx context.Context, options Options) (err error) {
+func (c *Cluster) startControllerManager(ctx context.Context, options Options) error {
 	args := c.componentArgs(
 		"--controllers="+strings.Join(options.Controllers, ","),
 		"--flex-volume-plugin-dir="+c.path("flex"),
@@ -153,11 +153,11 @@ func (c *Cluster) startControllerManager(ctx context.Context, options Options) (
 	if !options.DefaultNodeTimings {
 		args = append(args, "--node-monitor-period=1s", "--node-monitor-grace-period="+NodeGracePeriod.String(), "--node-eviction-rate=100")
 	}
-	c.ControllerManager, err = c.runProgram(ctx, ControllerManager, nil, append(args, options.ControllerManagerArgs...)...)
+	_, err := c.runProgram(ctx, ControllerManager, nil, append(args, options.ControllerManagerArgs...)...)
 	return err
 }
 
-func (c *Cluster) startScheduler(ctx context.Context) (err error) {
-	c.Scheduler, err = c.runProgram(ctx, Scheduler, nil, c.componentArgs()...)
+func (c *Cluster) startScheduler(ctx context.Context) error {
+	_, err := c.runProgram(ctx, Scheduler, nil, c.componentArgs()...)
 	return err
 }

@@ -165,7 +165,7 @@ func (j *judge) applyWorkload(s *service, c change, replicas int32) {
 		s.workloads[name] = w
 	}
 	from := w.size
-	w.size, w.generation = size, c.object.GetGeneration()
+	w.size = size
 	if c.deleted {
 		delete(s.workloads, name)
 	}

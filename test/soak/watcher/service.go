@@ -41,8 +41,7 @@ type service struct {
 }
 
 type workload struct {
-	size       int64
-	generation int64
+	size int64
 	// sizes are those that it has had since the cluster last settled.
 	sizes []int64
 	// hit is set if a fault has touched one of its pods since.
