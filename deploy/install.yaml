@@ -269,8 +269,9 @@ spec:
                           minimum: 0
                           type: integer
                         description: |-
-                          targetProportions maps target names to weights. Rounding favours the larger weights
-                          (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+                          targetProportions maps target names to weights. A target without a weight gets only its
+                          minReplicas. A Balancer rounds in favour of the larger weights (D'Hondt), and then of the
+                          first name. A Spread rounds to the nearest.
                         maxProperties: 128
                         minProperties: 2
                         type: object
@@ -303,7 +304,7 @@ spec:
                             type: integer
                           description: |-
                             targetProportions maps target names to weights, which divide only this tier's replicas.
-                            Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+                            Rounding is to the nearest (Webster), and ties differ from one object to the next.
                           maxProperties: 128
                           minProperties: 1
                           type: object
@@ -637,7 +638,7 @@ spec:
                       format: int32
                       type: integer
                     desiredReplicas:
-                      description: desiredReplicas is the size that the workload is
+                      description: desiredReplicas is the size that the target is
                         moving to, stand-ins and probe pods included.
                       format: int32
                       type: integer
@@ -773,7 +774,8 @@ spec:
                         it has.
                       type: string
                     replicas:
-                      description: replicas is what the workload is scaled to.
+                      description: replicas is what a Balancer's target is scaled
+                        to, or how many pods a Spread's target has.
                       format: int32
                       type: integer
                     shareReplicas:
@@ -1383,8 +1385,9 @@ spec:
                               minimum: 0
                               type: integer
                             description: |-
-                              targetProportions maps target names to weights. Rounding favours the larger weights
-                              (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+                              targetProportions maps target names to weights. A target without a weight gets only its
+                              minReplicas. A Balancer rounds in favour of the larger weights (D'Hondt), and then of the
+                              first name. A Spread rounds to the nearest.
                             maxProperties: 128
                             minProperties: 2
                             type: object
@@ -1417,7 +1420,7 @@ spec:
                                 type: integer
                               description: |-
                                 targetProportions maps target names to weights, which divide only this tier's replicas.
-                                Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+                                Rounding is to the nearest (Webster), and ties differ from one object to the next.
                               maxProperties: 128
                               minProperties: 1
                               type: object
@@ -2010,8 +2013,9 @@ spec:
                           minimum: 0
                           type: integer
                         description: |-
-                          targetProportions maps target names to weights. Rounding favours the larger weights
-                          (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+                          targetProportions maps target names to weights. A target without a weight gets only its
+                          minReplicas. A Balancer rounds in favour of the larger weights (D'Hondt), and then of the
+                          first name. A Spread rounds to the nearest.
                         maxProperties: 128
                         minProperties: 2
                         type: object
@@ -2044,7 +2048,7 @@ spec:
                             type: integer
                           description: |-
                             targetProportions maps target names to weights, which divide only this tier's replicas.
-                            Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+                            Rounding is to the nearest (Webster), and ties differ from one object to the next.
                           maxProperties: 128
                           minProperties: 1
                           type: object
@@ -2470,7 +2474,7 @@ spec:
                       format: int32
                       type: integer
                     desiredReplicas:
-                      description: desiredReplicas is the size that the workload is
+                      description: desiredReplicas is the size that the target is
                         moving to, stand-ins and probe pods included.
                       format: int32
                       type: integer
@@ -2609,7 +2613,8 @@ spec:
                         it has.
                       type: string
                     replicas:
-                      description: replicas is what the workload is scaled to.
+                      description: replicas is what a Balancer's target is scaled
+                        to, or how many pods a Spread's target has.
                       format: int32
                       type: integer
                     shareReplicas:
@@ -2798,33 +2803,33 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 rules:
   - apiGroups: [balancer.x-k8s.io]
-    resources: [spreads]
-    verbs: [get, list, watch]
+    resources: [evacuations, spreads]
+    verbs: [list, watch]
   - apiGroups: [balancer.x-k8s.io]
     resources: [spreads/status]
     verbs: [update]
-  - apiGroups: [balancer.x-k8s.io]
-    resources: [evacuations]
+  - apiGroups: [apps]
+    resources: [deployments]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [deployments, replicasets]
+    resources: [replicasets]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get]
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [list, create, patch, delete]
   # An extra pod is handed over to its ReplicaSet.
   - apiGroups: [apps]
     resources: [replicasets/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [balancer-manager]
@@ -2841,7 +2846,7 @@ metadata:
 rules:
   - apiGroups: [balancer.x-k8s.io]
     resources: [spreads]
-    verbs: [patch]
+    verbs: [get, patch]
   - apiGroups: [balancer.x-k8s.io]
     resources: [balancers]
     verbs: [get, create, update, delete]

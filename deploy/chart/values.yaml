@@ -14,6 +14,7 @@ controllers:
   balancer:
     enabled: true
     # More signs that a node is down, about to go or being drained, as for --node-signal.
+    # They apply to Spreads too.
     nodeSignals: []
     # More kinds that Balancers may target, as in
     #   - {group: argoproj.io, kind: Rollout, resource: rollouts}

@@ -277,8 +277,9 @@ spec:
                               minimum: 0
                               type: integer
                             description: |-
-                              targetProportions maps target names to weights. Rounding favours the larger weights
-                              (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+                              targetProportions maps target names to weights. A target without a weight gets only its
+                              minReplicas. A Balancer rounds in favour of the larger weights (D'Hondt), and then of the
+                              first name. A Spread rounds to the nearest.
                             maxProperties: 128
                             minProperties: 2
                             type: object
@@ -311,7 +312,7 @@ spec:
                                 type: integer
                               description: |-
                                 targetProportions maps target names to weights, which divide only this tier's replicas.
-                                Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+                                Rounding is to the nearest (Webster), and ties differ from one object to the next.
                               maxProperties: 128
                               minProperties: 1
                               type: object

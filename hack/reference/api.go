@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -13,11 +14,13 @@ import (
 
 type schema = apiextensionsv1.JSONSchemaProps
 
-// apiPage has a table for each spec and each status, with a row for each field.
+// apiPage has a table for each spec and each status, with a row for each field. The fields of a large
+// object that several kinds have are listed once.
 func apiPage(crdFiles []string) (string, error) {
-	var page strings.Builder
+	page := &apiWriter{listed: map[string]string{}}
 	page.WriteString("# API reference\n\nRequired means whenever the enclosing field is present. `kubectl explain` shows the same text.\n")
-	for _, file := range crdFiles {
+	// Backwards, the Spread comes first.
+	for _, file := range slices.Backward(crdFiles) {
 		content, err := os.ReadFile(file)
 		if err != nil {
 			return "", err
@@ -28,17 +31,27 @@ func apiPage(crdFiles []string) (string, error) {
 		}
 		for _, version := range crd.Spec.Versions {
 			root := version.Schema.OpenAPIV3Schema
-			fmt.Fprintf(&page, "\n## %s\n\n`%s/%s`. %s\n", crd.Spec.Names.Kind, crd.Spec.Group, version.Name, prose(root.Description))
+			fmt.Fprintf(page, "\n## %s\n\n`%s/%s`. %s\n", crd.Spec.Names.Kind, crd.Spec.Group, version.Name, prose(root.Description))
 			for _, part := range []string{"spec", "status"} {
-				fmt.Fprintf(&page, "\n### %s %s\n\n| Field | Type | Description |\n|---|---|---|\n", crd.Spec.Names.Kind, part)
-				writeFields(&page, "", root.Properties[part])
+				table := crd.Spec.Names.Kind + " " + part
+				fmt.Fprintf(page, "\n### %s\n\n| Field | Type | Description |\n|---|---|---|\n", table)
+				page.writeFields(table, "", root.Properties[part])
 			}
 		}
 	}
 	return page.String(), nil
 }
 
-func writeFields(page *strings.Builder, prefix string, parent schema) {
+// fewestShared is how many fields an object must have to be worth a link in place of its rows.
+const fewestShared = 5
+
+type apiWriter struct {
+	strings.Builder
+	// listed has a link to each large object that has its rows, by its fields as JSON.
+	listed map[string]string
+}
+
+func (w *apiWriter) writeFields(table, prefix string, parent schema) {
 	for _, name := range slices.Sorted(maps.Keys(parent.Properties)) {
 		field := parent.Properties[name]
 		kind, standard := standardType(field)
@@ -48,15 +61,31 @@ func writeFields(page *strings.Builder, prefix string, parent schema) {
 		if slices.Contains(parent.Required, name) {
 			kind += ", required"
 		}
-		fmt.Fprintf(page, "| `%s%s` | %s | %s |\n", prefix, name, kind, prose(field.Description))
-		switch {
-		case standard:
-		case field.Items != nil:
-			writeFields(page, prefix+name+"[].", *field.Items.Schema)
-		default:
-			writeFields(page, prefix+name+".", field)
+		path, object, description := prefix+name, field, prose(field.Description)
+		if field.Items != nil {
+			path, object = path+"[]", *field.Items.Schema
+		}
+		expand := !standard
+		if expand && len(object.Properties) >= fewestShared {
+			if link := w.firstListing(table, path, object); link != "" {
+				description, expand = description+" Its fields are those of "+link+".", false
+			}
+		}
+		fmt.Fprintf(w, "| `%s%s` | %s | %s |\n", prefix, name, kind, description)
+		if expand {
+			w.writeFields(table, path+".", object)
 		}
 	}
+}
+
+// firstListing links to an earlier object with the same fields. If there is none, this one is the first.
+func (w *apiWriter) firstListing(table, path string, object schema) string {
+	fields, _ := json.Marshal(object.Properties) // They came from JSON.
+	link := w.listed[string(fields)]
+	if link == "" {
+		w.listed[string(fields)] = fmt.Sprintf("`%s` in the [%s](#%s)", path, table, strings.ToLower(strings.ReplaceAll(table, " ", "-")))
+	}
+	return link
 }
 
 // standardType recognizes the types that Kubernetes documents itself.

@@ -169,8 +169,9 @@ spec:
                           minimum: 0
                           type: integer
                         description: |-
-                          targetProportions maps target names to weights. Rounding favours the larger weights
-                          (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+                          targetProportions maps target names to weights. A target without a weight gets only its
+                          minReplicas. A Balancer rounds in favour of the larger weights (D'Hondt), and then of the
+                          first name. A Spread rounds to the nearest.
                         maxProperties: 128
                         minProperties: 2
                         type: object
@@ -203,7 +204,7 @@ spec:
                             type: integer
                           description: |-
                             targetProportions maps target names to weights, which divide only this tier's replicas.
-                            Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+                            Rounding is to the nearest (Webster), and ties differ from one object to the next.
                           maxProperties: 128
                           minProperties: 1
                           type: object
@@ -537,7 +538,7 @@ spec:
                       format: int32
                       type: integer
                     desiredReplicas:
-                      description: desiredReplicas is the size that the workload is
+                      description: desiredReplicas is the size that the target is
                         moving to, stand-ins and probe pods included.
                       format: int32
                       type: integer
@@ -673,7 +674,8 @@ spec:
                         it has.
                       type: string
                     replicas:
-                      description: replicas is what the workload is scaled to.
+                      description: replicas is what a Balancer's target is scaled
+                        to, or how many pods a Spread's target has.
                       format: int32
                       type: integer
                     shareReplicas:

@@ -56,11 +56,11 @@ type TargetStatus struct {
 	// +required
 	Name string `json:"name"`
 
-	// replicas is what the workload is scaled to.
+	// replicas is what a Balancer's target is scaled to, or how many pods a Spread's target has.
 	// +optional
 	Replicas int32 `json:"replicas"`
 
-	// desiredReplicas is the size that the workload is moving to, stand-ins and probe pods included.
+	// desiredReplicas is the size that the target is moving to, stand-ins and probe pods included.
 	// +optional
 	DesiredReplicas int32 `json:"desiredReplicas"`
 

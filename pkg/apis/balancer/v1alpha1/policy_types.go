@@ -79,8 +79,9 @@ type Weight int32
 
 // Proportions configures the proportional policy.
 type Proportions struct {
-	// targetProportions maps target names to weights. Rounding favours the larger weights
-	// (D'Hondt), and then the first name. A target without a weight gets only its minReplicas.
+	// targetProportions maps target names to weights. A target without a weight gets only its
+	// minReplicas. A Balancer rounds in favour of the larger weights (D'Hondt), and then of the
+	// first name. A Spread rounds to the nearest.
 	// +kubebuilder:validation:MinProperties=2
 	// +kubebuilder:validation:MaxProperties=128
 	// +kubebuilder:validation:XValidation:rule="self.exists(n, self[n] > 0)",message="at least one weight must be above 0"
@@ -91,7 +92,7 @@ type Proportions struct {
 // Tier is one step of the tiered policy.
 type Tier struct {
 	// targetProportions maps target names to weights, which divide only this tier's replicas.
-	// Rounding is to the nearest (Webster), and ties differ from one Balancer to the next.
+	// Rounding is to the nearest (Webster), and ties differ from one object to the next.
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=128
 	// +kubebuilder:validation:XValidation:rule="self.exists(n, self[n] > 0)",message="at least one weight must be above 0"
