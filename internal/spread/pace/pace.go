@@ -3,7 +3,8 @@
 //
 // Workloads wait in one line, and go to its back each time they have started pods. Moves come before
 // probes. A probe that is not Ready gives way to a move at once, and to another probe once it is
-// overdue. So a pool that stays full holds up nobody, and each workload still gets to try it.
+// overdue. So a pool that stays full holds up nobody, and each workload still gets to try it. A move
+// that is late gives way too, but only to workloads whose own have not been, so a slow one still ends.
 package pace
 
 import (
@@ -28,7 +29,7 @@ func (p Pods) sum() int64 { return p.Moves + p.Probes }
 
 // Turn is what a workload may do in its next decision.
 type Turn struct {
-	// Start is how many pods it may start, and Yield how many probes it must withdraw.
+	// Start is how many pods it may start, and Yield how many it must withdraw: probes, and then late moves.
 	Start Pods
 	Yield int64
 	// Round counts the turns that it has used, so that it can probe each of its targets in rotation.
@@ -40,8 +41,9 @@ type Claim struct {
 	Replicas int64
 	// Held includes the pods that the decision starts, and Wanted are those that it could not.
 	Held, Wanted Pods
-	// Overdue counts the held probes that have passed their timeout.
-	Overdue int64
+	// Overdue counts the held probes that have passed their timeout, and Late the held moves that are
+	// taking much longer to start than the workload's pods do.
+	Overdue, Late int64
 	// Leaving counts pods that were held, and that the decision deletes.
 	Leaving int64
 	// Started is set if the decision starts pods, and Expired if it gives up on a move.
@@ -70,8 +72,8 @@ type entry[K comparable] struct {
 	turn Turn
 	// ticket is its place in the line.
 	ticket int64
-	// demoted is set once a move has expired. Its moves then wait among the probes, or trying
-	// again and again would starve those.
+	// demoted is set once a move has been late or has expired. Its moves then wait among the probes,
+	// or trying again and again would starve those.
 	demoted bool
 }
 
@@ -143,7 +145,7 @@ func (p *Pacer[K]) claim(key K, claim Claim) {
 		if claim.Started {
 			e.turn.Round++
 		}
-		e.Claim, e.turn, e.demoted = claim, Turn{Round: e.turn.Round}, e.demoted || claim.Expired
+		e.Claim, e.turn, e.demoted = claim, Turn{Round: e.turn.Round}, e.demoted || claim.Expired || claim.Late > 0
 	}
 	if len(p.unheard) == 0 {
 		p.shareOut()
@@ -187,6 +189,9 @@ func (p *Pacer[K]) shareOut() {
 	}
 	for _, e := range line {
 		free += p.raise(e, &e.turn.Yield, e.Held.Probes, urgent-free)
+	}
+	for _, e := range line {
+		free += p.raise(e, &e.turn.Yield, e.Held.Probes+e.Late, urgent-free)
 	}
 }
 

@@ -83,6 +83,20 @@ func TestAnExpiredMoveGoesBehindTheProbes(t *testing.T) {
 	requireTurn(t, p, "stuck", Pods{}, 0)
 }
 
+func TestALateMoveGivesWayAfterTheProbesAndOnlyToPromptWorkloads(t *testing.T) {
+	p := newPacer("2")
+	p.Expect("late", "prober")
+	p.Claim("late", Claim{Held: Pods{Moves: 1}, Late: 1, Wanted: Pods{Moves: 1}})
+	p.Claim("prober", Claim{Held: Pods{Probes: 1}, Wanted: Pods{Probes: 1}})
+	p.Claim("expired", Claim{Wanted: Pods{Moves: 1}, Expired: true})
+	requireTurn(t, p, "late", Pods{}, 0)
+	p.Claim("prompt", Claim{Wanted: Pods{Moves: 1}})
+	requireTurn(t, p, "prober", Pods{}, 1)
+	requireTurn(t, p, "late", Pods{}, 0)
+	p.Claim("prompt", Claim{Wanted: Pods{Moves: 2}})
+	requireTurn(t, p, "late", Pods{}, 1)
+}
+
 func TestAWorkloadThatIsAloneKeepsAllItsProbes(t *testing.T) {
 	p := newPacer("1")
 	p.Claim("a", Claim{Held: Pods{Probes: 1}, Overdue: 1, Wanted: Pods{Moves: 2, Probes: 2}})

@@ -17,6 +17,8 @@ const (
 	minProbeTime = 10 * time.Second
 	// moveGrace gives the core time to fail a move's target before the move is abandoned.
 	moveGrace = 30 * time.Second
+	// pullTime is for a move's node to pull images that the nodes of the other pods may have had.
+	pullTime = 2 * time.Minute
 )
 
 // purpose is what an extra pod is for.
@@ -60,16 +62,6 @@ func (d *decider) keepPace() pace.Claim {
 		moves, probes := d.pacedPods(r)
 		// After a hand-over, the ReplicaSet has a pod too many until it deletes one.
 		claim.Held.Moves += r.Own() - r.own
-		for _, p := range moves {
-			if d.expired(p) && d.giveUp(r, p, "its move has not finished in time, and goes to the back of the line") {
-				claim.Expired = true
-			}
-			if d.acts(Delete, p) {
-				claim.Leaving++
-			} else {
-				claim.Held.Moves++
-			}
-		}
 		slices.SortStableFunc(probes, func(a, b *pod) int { return first(d.overdue(a), d.overdue(b)) })
 		for _, p := range probes {
 			if yield > 0 {
@@ -81,6 +73,20 @@ func (d *decider) keepPace() pace.Claim {
 			}
 			if claim.Held.Probes++; d.overdue(p) {
 				claim.Overdue++
+			}
+		}
+		lateAfter := d.lateAfter(r)
+		for _, p := range moves {
+			late := p.Node != "" && !p.ready() && d.clock.Reached(p.PhaseBegan().Add(lateAfter))
+			if (d.expired(p) || late && yield > 0) && d.giveUp(r, p, "its move has not finished in time, and goes to the back of the line") {
+				claim.Expired, yield = true, yield-1
+			}
+			if d.acts(Delete, p) {
+				claim.Leaving++
+				continue
+			}
+			if claim.Held.Moves++; late {
+				claim.Late++
 			}
 		}
 	}
@@ -153,6 +159,18 @@ func (d *decider) expired(p *pod) bool {
 		began = p.Since
 	}
 	return d.clock.Reached(time.Unix(began, 0).Add(d.startupTimeout() + d.MinReady + stabilization + moveGrace))
+}
+
+// lateAfter returns how long a move's pod may have a node and not be Ready, before it is late. It goes
+// by the quickest of the revision's pods, since the others may have restarted.
+func (d *decider) lateAfter(r *revision) time.Duration {
+	quickest := d.startupTimeout()
+	for _, p := range r.pods {
+		if p.ready() {
+			quickest = min(quickest, p.PhaseBegan().Sub(p.CreatedAt()))
+		}
+	}
+	return 2*quickest + pullTime
 }
 
 // overdue reports whether a probe has had the time in which it should get a node, or turn Ready on it.

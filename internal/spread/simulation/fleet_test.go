@@ -105,3 +105,40 @@ func TestAFleetComesBackAfterALongOutage(t *testing.T) {
 		})
 	}
 }
+
+// The pace allows one extra pod. The first workload gets the turn, and its pods need one time to start
+// before that, and another after.
+func TestAMoveThatIsLateGivesWay(t *testing.T) {
+	const minute, never = 60, 1 << 30
+	moved := func(w *world) bool {
+		return w.whole() && w.count(func(p *pod) bool { return p.Target == 0 && !p.Extra }) == 1
+	}
+	for name, test := range map[string]struct{ before, after, othersWithin, withdrawn int64 }{
+		"its new pods never turn Ready": {10, never, 4 * minute, 1},
+		"its new pods are slower":       {10, 8 * minute, 4 * minute, 1},
+		"its pods are always slow":      {8 * minute, 8 * minute, 10 * minute, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t, 3, 3)
+			first, others := f[0], func(w *world) bool { return w == f[0] || moved(w) }
+			first.startSeconds = test.before
+			for _, w := range f {
+				w.admit = func(int) (seating.Seat, bool) { return seating.Seat{Target: 1 + w.created%2}, true }
+				w.down = true
+			}
+			f.run(10*minute, "started", (*world).whole)
+			first.startSeconds, first.down = test.after, false
+			f[1].pacer.Pass(f[1].spread.Name)
+			f[2].pacer.Pass(f[2].spread.Name)
+			f.run(minute, "moving", func(*world) bool { return first.created > 3 })
+			f[1].down, f[2].down = false, false
+			t.Logf("the others have moved after %d seconds", f.run(test.othersWithin, "moved", others))
+			if test.after != never {
+				f.run(9*minute, "moved", moved)
+				if withdrawn := int64(first.created) - 4; withdrawn != test.withdrawn {
+					t.Errorf("%d of its pods were withdrawn, want %d", withdrawn, test.withdrawn)
+				}
+			}
+		})
+	}
+}
