@@ -22,12 +22,10 @@ type TargetSplit struct {
 	Name string
 	// Share is what the policy gives the target while all targets work.
 	Share int64
-	// Replicas is what the target is scaled to, StandIns and Probes included.
+	// Replicas is what the target is scaled to, StandIns included. Those of a Failed one are probes.
 	Replicas int64
 	StandIns int64
-	// Probes is how many replicas a failed target keeps. None of them works.
-	Probes int64
-	Failed bool
+	Failed   bool
 }
 
 // Preview returns the split that a Balancer settles at, with no pod of the failed targets
@@ -61,9 +59,7 @@ func Preview(balancer *v1alpha1.Balancer, replicas int32, failed []string) (Spli
 	split := Split{Unplaced: int64(status.UnplacedReplicas)}
 	for _, target := range status.Targets {
 		t := TargetSplit{Name: target.Name, Share: int64(target.ShareReplicas), Replicas: int64(target.DesiredReplicas), Failed: slices.Contains(failed, target.Name)}
-		if t.Failed {
-			t.Probes = t.Replicas
-		} else {
+		if !t.Failed {
 			t.StandIns = int64(target.StandInReplicas)
 		}
 		split.Targets = append(split.Targets, t)
