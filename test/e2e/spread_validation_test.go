@@ -102,6 +102,8 @@ func TestSpreadWithABadPatchDoesNotAct(t *testing.T) {
 		`{"metadata": {"ownerReferences": []}}`:             "ownerReferences",
 		`{"metadata": {"labels": {"a b": "c"}}}`:            "a b",
 		`{"spec": {"nodeName": "a"}}`:                       "nodeName",
+		`{"spec": {"restartPolicy": "Never"}}`:              "restartPolicy",
+		`{"spec": {"activeDeadlineSeconds": 1}}`:            "activeDeadlineSeconds",
 		`{"spec": {"$patch": "replace"}}`:                   "$patch",
 		`{"spec": {"terminationGracePeriod": 5}}`:           "terminationGracePeriod",
 		`{"spec": {"containers": [{"image": "nameless"}]}}`: "name",

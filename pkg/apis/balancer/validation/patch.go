@@ -24,6 +24,11 @@ type podPatch struct {
 	Spec map[string]json.RawMessage `json:"spec"`
 }
 
+// forbiddenInPatch are fields of a pod's spec. The first would bypass the scheduler. A workload's template
+// cannot use the others: its ReplicaSet would pile up pods that have ended, and a deadline also takes
+// a pod out of a quota's NotTerminating scope.
+var forbiddenInPatch = []string{"nodeName", "restartPolicy", "activeDeadlineSeconds"}
+
 func validatePatch(patch *runtime.RawExtension, path *field.Path) field.ErrorList {
 	if patch == nil {
 		return nil
@@ -39,7 +44,7 @@ func validatePatch(patch *runtime.RawExtension, path *field.Path) field.ErrorLis
 		return errs
 	}
 	for _, key := range slices.Sorted(maps.Keys(outline.Spec)) {
-		if key == "nodeName" || strings.HasPrefix(key, "$") {
+		if slices.Contains(forbiddenInPatch, key) || strings.HasPrefix(key, "$") {
 			return field.ErrorList{field.Forbidden(path.Child("spec", key), "may not be set by a pool")}
 		}
 	}
