@@ -60,9 +60,13 @@ func (f Fit) Tolerates(node *corev1.Node) bool {
 	return !repelled
 }
 
-// Exclusive reports whether only one node can mount a claim.
-func Exclusive(claim *corev1.PersistentVolumeClaim) bool {
-	return !slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
+// Exclusive reports whether only one node can mount a claim in the way that a pod asks for.
+func Exclusive(claim *corev1.PersistentVolumeClaim, source *corev1.PersistentVolumeClaimVolumeSource) bool {
+	has := func(mode corev1.PersistentVolumeAccessMode) bool {
+		return slices.Contains(claim.Spec.AccessModes, mode)
+	}
+	onlyReads := source.ReadOnly || !has(corev1.ReadWriteOnce)
+	return !has(corev1.ReadWriteMany) && (!has(corev1.ReadOnlyMany) || !onlyReads)
 }
 
 // The annotations by which an application asks that a pod not be disrupted.

@@ -68,3 +68,22 @@ func TestPodSpec(t *testing.T) {
 		})
 	}
 }
+
+func TestExclusive(t *testing.T) {
+	for _, c := range []struct {
+		modes          string
+		readOnly, want bool
+	}{
+		{"ReadWriteOnce", true, true},
+		{"ReadWriteOncePod", false, true},
+		{"ReadWriteOnce, ReadWriteMany", false, false},
+		{"ReadOnlyMany", false, false},
+		{"ReadWriteOnce, ReadOnlyMany", true, false},
+		{"ReadWriteOnce, ReadOnlyMany", false, true},
+	} {
+		claim := decode[corev1.PersistentVolumeClaim](t, "spec: {accessModes: ["+c.modes+"]}")
+		if got := steer.Exclusive(&claim, &corev1.PersistentVolumeClaimVolumeSource{ReadOnly: c.readOnly}); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}

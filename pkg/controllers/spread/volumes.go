@@ -71,7 +71,7 @@ func (v *volumes) mountsOf(namespace string, pod *corev1.PodSpec) (m mounts) {
 			m.unknown = name
 			continue
 		}
-		if steer.Exclusive(claim) {
+		if steer.Exclusive(claim, source.PersistentVolumeClaim) {
 			m.exclusive = name
 		}
 		switch volume := cached(v.volumes, cache.NewObjectName("", claim.Spec.VolumeName)); {

@@ -119,7 +119,7 @@ func (c *Cluster) checkFreedom(change *Change, spread *v1alpha1.Spread, w *workl
 	const stay = ", so running pods stay where they are."
 	for _, volume := range template.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
-			if claim := c.claims[types.NamespacedName{Namespace: w.Namespace, Name: source.ClaimName}]; claim != nil && steer.Exclusive(claim) {
+			if claim := c.claims[types.NamespacedName{Namespace: w.Namespace, Name: source.ClaimName}]; claim != nil && steer.Exclusive(claim, source) {
 				change.hold("Only one node can mount the claim %s"+stay, claim.Name)
 			}
 		}
