@@ -159,7 +159,8 @@ func TestSpreadPatchesThePodsOfAPool(t *testing.T) {
 	s.waitSites(split{"regular-a": 2})
 	s.addSite("spot-a")
 	spread := regularAndSpot(1, 1)
-	spread.Spec.Pools[1].Patch = &runtime.RawExtension{Raw: []byte(`{"metadata": {"labels": {"tier": "cheap", "app": "not-selected"}},
+	spread.Spec.Pools[1].Patch = &runtime.RawExtension{Raw: []byte(`{"metadata": {"labels": {"tier": "cheap", "app": "not-selected"},
+		"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}},
 		"spec": {"terminationGracePeriodSeconds": 7, "containers": [{"name": "app", "resources": {"requests": {"memory": "64Mi"}}}]}}`)}
 	s.create(spread)
 	s.waitBalancedOn(split{"regular-a": 1, "spot-a": 1})
@@ -167,8 +168,9 @@ func TestSpreadPatchesThePodsOfAPool(t *testing.T) {
 	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 2})
 	for _, pod := range s.pods("") {
 		requests := pod.Spec.Containers[0].Resources.Requests
-		got := fmt.Sprint(pod.Labels["tier"], " ", pod.Labels["app"], " ", *pod.Spec.TerminationGracePeriodSeconds, " ", requests.Cpu(), " ", requests.Memory())
-		if want := map[string]string{"regular-a": " web 30 100m 0", "spot-a": "cheap web 7 100m 64Mi"}[s.siteOf(&pod)]; got != want {
+		got := fmt.Sprint(pod.Labels["tier"], " ", pod.Labels["app"], " ", *pod.Spec.TerminationGracePeriodSeconds, " ", requests.Cpu(), " ", requests.Memory(),
+			" ", pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"])
+		if want := map[string]string{"regular-a": " web 30 100m 0 ", "spot-a": "cheap web 7 100m 64Mi true"}[s.siteOf(&pod)]; got != want {
 			t.Errorf("a pod on %s has %q, want %q", pod.Spec.NodeName, got, want)
 		}
 	}

@@ -178,10 +178,22 @@ func (c *controller) handOver(ctx context.Context, v *view, set *appsv1.ReplicaS
 	}
 	pod := v.objects[action.Pod.Name]
 	changes := map[string]any{"ownerReferences": []metav1.OwnerReference{referenceTo(set)}, "labels": map[string]any{v1alpha1.ExtraLabel: nil}}
-	if _, stated := set.Spec.Template.Annotations[steer.SafeToEvict]; !stated && pod.Annotations[steer.SafeToEvict] == "true" {
+	if pod.Annotations[steer.SafeToEvict] == "true" && !v.statesSafeToEvict(set, action.Pod.Target) {
 		changes["annotations"] = map[string]any{steer.SafeToEvict: nil}
 	}
 	return c.patchPod(ctx, pod, changes)
+}
+
+// statesSafeToEvict reports whether a ReplicaSet's own pods in a target have that annotation, from
+// their template or their pool's patch.
+func (v *view) statesSafeToEvict(set *appsv1.ReplicaSet, target int) bool {
+	pod := podFrom(set)
+	if target != seating.Anywhere {
+		if steered, err := steer.Pod(pod, v.layout.spread, v.layout.target(target), 0); err == nil {
+			pod = steered
+		}
+	}
+	return metav1.HasAnnotation(pod.ObjectMeta, steer.SafeToEvict)
 }
 
 // markPod gives a pod the labels of a seat, and its cost unless the pod has one of its own.
