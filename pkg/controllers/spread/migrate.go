@@ -125,7 +125,8 @@ func (c *controller) handBack(ctx context.Context, spread *v1alpha1.Spread, auto
 	case steering == nil || steering.Status == metav1.ConditionUnknown:
 		return "waiting for the webhook, so that the Deployment's new pods are steered to their pools", nil
 	}
-	progress += fmt.Sprintf(", which has %d of %d available; if its pods do not become Ready, fix or undo its template", deployment.Status.AvailableReplicas, replicas)
+	progress += fmt.Sprintf(", which has %d of %d available; if its pods do not become Ready, fix or undo its template, "+
+		"or if they need the old pods' nodes, quota or volume, set the Spread's strategy.maxUnavailable", deployment.Status.AvailableReplicas, replicas)
 	return progress, c.redirectBalancer(ctx, spread, balancer, deployment, handBackSpec(spread, deployment, copies, replicas))
 }
 
