@@ -60,6 +60,23 @@ func TestSpreadsProbeGivesWayInAQuota(t *testing.T) {
 	s.waitSites(split{"regular-a": 3})
 }
 
+func TestSpreadsProbeGivesWayToAnotherWorkloadsRollout(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: pods}, spec: {hard: {pods: "5"}}}`)
+	s.kubectl("wait", "resourcequota/pods", "--for=jsonpath={.status.used}", "--timeout="+harness.Patience.String())
+	s.startSpread(s.siteDeployment(2), regularAndSpot(1, 1).Fallback(quickFallback()))
+	s.waitSites(split{"regular-a": 2})
+	s.create(rollBy(fixture.Deployment("other").Replicas(2), 1, 0))
+	s.kubectl("rollout", "status", "deployment/other", "--timeout="+harness.Patience.String())
+	s.waitExtraPods(1)
+
+	s.kubectl("rollout", "restart", "deployment/other")
+	s.kubectl("rollout", "status", "deployment/other", "--timeout="+harness.Patience.String())
+	s.kubectl("scale", "deployment/other", "--replicas=4")
+	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodRefused, "ReplicaSet other-")
+}
+
 func TestDeletingASpreadInTheMiddleOfAMove(t *testing.T) {
 	s := newScenario(t)
 	s.addSite("regular-a")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -59,8 +58,8 @@ func (c *controller) tryAdmit(ctx context.Context, pod *corev1.Pod, dryRun, over
 	if !controlled || spread == nil || pod.Spec.NodeName != "" {
 		return nil, true
 	}
-	if message, refused := refusalOf(set); refused && mayHaveCaused(spread, message) {
-		c.noteRefusal(spread, write{}, message)
+	if refused := refusalOf(set); refused != nil && mayHaveCaused(spread, refused.Message) {
+		c.noteRefusal(spread, write{}, refused.Message)
 		return nil, true
 	}
 	l, seat, found := c.takeSeat(ctx, spread, set, dryRun, overdue)
@@ -83,8 +82,6 @@ func (c *controller) tryAdmit(ctx context.Context, pod *corev1.Pod, dryRun, over
 func mayHaveCaused(spread *v1alpha1.Spread, refusal string) bool {
 	return !overQuota(refusal) || slices.ContainsFunc(spread.Spec.Pools, func(pool v1alpha1.Pool) bool { return pool.Patch != nil })
 }
-
-func overQuota(refusal string) bool { return strings.Contains(refusal, "exceeded quota") }
 
 // takeSeat returns a ReplicaSet's next free seat, and holds it unless this is a dry run.
 func (c *controller) takeSeat(ctx context.Context, spread *v1alpha1.Spread, set *appsv1.ReplicaSet, dryRun, overdue bool) (*layout, seating.Seat, bool) {

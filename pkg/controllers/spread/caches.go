@@ -34,6 +34,8 @@ const (
 	byWorkload = v1alpha1.GroupName + "/spread-workload"
 	// byActingOn indexes Spreads by [mayAct].
 	byActingOn = "acting-on"
+	// byOverQuota indexes ReplicaSets by [namespaceIfOverQuota].
+	byOverQuota = "over-quota"
 	// byOwner indexes pods by [ownerOf].
 	byOwner = v1alpha1.GroupName + "/spread-owner"
 )
@@ -74,6 +76,7 @@ func newCaches(clients *clients, shared kubeinformers.SharedInformerFactory) (*c
 				}
 				return nil, nil
 			},
+			byOverQuota: namespaceIfOverQuota,
 		}),
 		pods:        shared.Core().V1().Pods().TypedInformer(),
 		autoscalers: autoscalers.GetTypedIndexer(),

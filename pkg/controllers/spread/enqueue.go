@@ -83,6 +83,9 @@ func (c *controller) deploymentChanged(deployment, _ *appsv1.Deployment) {
 }
 
 func (c *controller) replicaSetChanged(set, before *appsv1.ReplicaSet) {
+	if since := overQuotaSince(set); before == nil && !since.IsZero() || before != nil && !since.Equal(overQuotaSince(before)) {
+		c.enqueueNamespace(set.Namespace)
+	}
 	if key, controlled := controlledBy(set); controlled {
 		c.enqueueIfSpread(key, before == nil || before.Generation != set.Generation || len(before.Status.Conditions) != len(set.Status.Conditions))
 	}

@@ -34,8 +34,9 @@ type view struct {
 	layout *layout
 	mounts mounts
 	// input has a revision for each of the workload's ReplicaSets, and last an empty one for the
-	// extra pods whose ReplicaSet has gone.
-	input seating.Input
+	// extra pods whose ReplicaSet has gone. That one is refused while yieldsTo names a ReplicaSet.
+	input    seating.Input
+	yieldsTo string
 	// objects has the pods of the input, by name.
 	objects map[string]*corev1.Pod
 	clock   core.Clock
@@ -81,16 +82,18 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 
 	s.expire(&v.clock)
 	for i, set := range w.sets {
-		var message string
-		if message, in.Revisions[i].Refused = refusalOf(set); in.Revisions[i].Refused {
+		if refused := refusalOf(set); refused != nil {
+			in.Revisions[i].Refused = true
 			// Its creates have failed, so their seats are free.
 			delete(s.holds, set.UID)
-			s.refusals[write{}] = refusal{message, in.Now.Add(refusalTime)}
+			s.refusals[write{}] = refusal{refused.Message, in.Now.Add(refusalTime)}
 		}
 		for _, held := range s.holds[set.UID] {
 			in.Revisions[i].Held = append(in.Revisions[i].Held, seating.Seat{Target: v.layout.indexOf(held.target), Cost: held.cost})
 		}
 	}
+	v.yieldsTo = c.yieldsTo(v)
+	in.Revisions[len(w.sets)].Refused = v.yieldsTo != ""
 	_, refused := s.refusals[write{}]
 	in.Steering = !refused && s.reach.doubtedSince.IsZero()
 	v.addTargets(s)

@@ -183,6 +183,9 @@ func (s *state) movable(v *view, decision *seating.Decision) metav1.Condition {
 	if _, reason, message := v.freedom(); reason != "" {
 		return conditions.New(kind, false, reason, message)
 	}
+	if v.yieldsTo != "" {
+		return conditions.New(kind, false, v1alpha1.ReasonPodRefused, "a quota refuses the pods of ReplicaSet "+v.yieldsTo+", so extra pods give way to them for a minute")
+	}
 	for _, refused := range slices.SortedFunc(maps.Keys(s.refusals), func(a, b write) int {
 		return cmp.Or(cmp.Compare(b.verb, a.verb), cmp.Compare(a.target, b.target))
 	}) {

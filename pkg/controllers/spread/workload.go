@@ -130,12 +130,12 @@ func sizeOf(set *appsv1.ReplicaSet) int64 {
 	return int64(ptr.Deref(set.Spec.Replicas, 1))
 }
 
-// refusalOf returns the API server's answer while it refuses the pods of a ReplicaSet that needs some.
-func refusalOf(set *appsv1.ReplicaSet) (message string, refused bool) {
-	for _, condition := range set.Status.Conditions {
-		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue && condition.Reason == "FailedCreate" {
-			return condition.Message, sizeOf(set) > 0
+// refusalOf returns the API server's answer while it refuses the pods of a ReplicaSet that needs some, or else nil.
+func refusalOf(set *appsv1.ReplicaSet) *appsv1.ReplicaSetCondition {
+	for i, condition := range set.Status.Conditions {
+		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue && condition.Reason == "FailedCreate" && sizeOf(set) > 0 {
+			return &set.Status.Conditions[i]
 		}
 	}
-	return "", false
+	return nil
 }
