@@ -39,7 +39,7 @@ func (d *decider) keepTries(r *revision) {
 		case d.room.wanted > 0 && p.holdsNode() && !p.ready():
 			d.room.wanted--
 			d.withdraw(r, p, "a replacement pod needs its room under maxSurge")
-		case p.Target != Anywhere && wanted[p.Target] > 0 && (p.Node != "" || !p.Outdated):
+		case p.Target != Anywhere && wanted[p.Target] > 0 && (p.ready() || !p.Outdated):
 			wanted[p.Target]--
 			if !p.lost {
 				d.room.pace--
