@@ -1,5 +1,3 @@
-//go:build !race
-
 package plan
 
 import (
@@ -7,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -28,6 +27,19 @@ func TestMain(m *testing.M) {
 	fmt.Println(string(status), err)
 }
 
+// buildAsReleased builds these tests again. The running ones may have the race detector, which takes
+// several times the memory that the command does.
+func buildAsReleased(t *testing.T) (binary string) {
+	t.Helper()
+	binary = filepath.Join(t.TempDir(), "plan.test")
+	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-race=false", "-vet=off", "-ldflags=-s", "-o", binary)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return binary
+}
+
 // wide returns a Balancer with this many targets, whose names begin with prefix.
 func wide(name, prefix string, targets int) string {
 	var text strings.Builder
@@ -46,6 +58,7 @@ func TestMemoryIsBounded(t *testing.T) {
 		other   = "\n---\napiVersion: v1\nkind: Other\ndata: "
 		entries = maxDocumentEntries - 100
 	)
+	binary := buildAsReleased(t)
 	list := func(item string, count int) string { return "[" + strings.Repeat(item, count) + "]" }
 	nested := strings.Repeat("{a: ", 100) + strings.Repeat("}", 100) + ","
 	longNames := wide("web", strings.Repeat(`\e`, 250), 20)
@@ -72,7 +85,8 @@ func TestMemoryIsBounded(t *testing.T) {
 		"the most cells as text":  {longNames, "--replicas 1..10000", planned},
 	} {
 		t.Run(name, func(t *testing.T) {
-			process := exec.CommandContext(t.Context(), os.Args[0])
+			t.Parallel()
+			process := exec.CommandContext(t.Context(), binary)
 			process.Env, process.Stdin = append(os.Environ(), argsVariable+"="+test.args), strings.NewReader(test.input)
 			out, err := process.CombinedOutput()
 			match := regexp.MustCompile(`(?s)^error: (.*)\nName:.*VmHWM:\s*(\d+) kB`).FindStringSubmatch(string(out))
@@ -80,7 +94,7 @@ func TestMemoryIsBounded(t *testing.T) {
 				t.Fatalf("got %v and %.500s, want the error %s", err, out, test.want)
 			}
 			peak, err := strconv.Atoi(match[2])
-			t.Logf("%d MiB", peak>>10)
+			t.Logf("%d MiB, and %v of CPU", peak>>10, process.ProcessState.UserTime()+process.ProcessState.SystemTime())
 			if err != nil || peak > mostKiB {
 				t.Errorf("the peak was %d MiB, and the limit is %d: %v", peak>>10, mostKiB>>10, err)
 			}

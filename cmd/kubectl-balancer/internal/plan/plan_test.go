@@ -138,8 +138,11 @@ Its totals are what Balancer default/top gives its target b, which has failed on
 }
 
 func TestAResultWrittenInPiecesMeansTheSame(t *testing.T) {
-	o := &options{paths: []string{"-"}, totals: []int32{3, 4}}
-	plans, err := o.plan(strings.NewReader(edit("name: a\n", `name: "a\n\n[]"`+"\n", "{a: 1", `{"a\n\n[]": 1`)+"---\n"+spreadYAML), "default")
+	// Every field is set somewhere, and the names have lines, end in some, and are long enough to be folded.
+	o := &options{paths: []string{"-"}, totals: []int32{3, 9}, failing: []string{"spot"}}
+	folded := strings.Repeat("long ", 40) + "name"
+	input := edit("name: a\n", `name: "a\n\n[]\n\n"`+"\n", "{a: 1", `{"a\n\n[]\n\n": 1`, "name: b\n", "name: "+folded+"\n    maxReplicas: 1\n", "b: 3", folded+": 3")
+	plans, err := o.plan(strings.NewReader(input+"---\n"+spreadYAML), "default")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strings"
 
@@ -62,13 +63,30 @@ func (r *result) writeYAML(out *bufio.Writer) error {
 			return err
 		}
 		_, _ = out.WriteString(strings.TrimSuffix(head, " []\n") + "\n")
-		for i := range plan.Splits {
-			text, err := output.YAML.Encode(plan.Splits[i : i+1])
-			if err != nil {
-				return err
-			}
-			_, _ = out.WriteString(indent(text, 2))
+		if err := writeSplitsAsYAML(out, plan.Splits); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// writeSplitsAsYAML leaves only the names to the encoder, which is slow, and they are the same in each split.
+func writeSplitsAsYAML(out *bufio.Writer, splits []split) error {
+	var names []string
+	for _, t := range splits[0].Targets {
+		// The second key ends a name that has several lines.
+		text, err := output.YAML.Encode(map[string]any{"name": t.Name, "replicas": 0})
+		if err != nil {
+			return err
+		}
+		names = append(names, indent(strings.TrimSuffix(text, "replicas: 0\n"), 6))
+	}
+	for _, s := range splits {
+		fmt.Fprintf(out, "  - replicas: %d\n    targets:\n", s.Replicas)
+		for i, t := range s.Targets {
+			fmt.Fprintf(out, "    - failed: %t\n%s      replicas: %d\n      share: %d\n      standIns: %d\n", t.Failed, names[i], t.Replicas, t.Share, t.StandIns)
+		}
+		fmt.Fprintf(out, "    unplaced: %d\n", s.Unplaced)
 	}
 	return nil
 }
