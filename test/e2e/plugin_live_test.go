@@ -123,7 +123,8 @@ func TestPluginPlansAPolicy(t *testing.T) {
 	if created := pods.everCreated() - 4; created != int(moves) {
 		t.Errorf("%d pods were moved, and the plan said %d", created, moves)
 	}
-	s.planLive(policy("matchLabels: {absent: label}"), `/web +\S+ +it loses its Spread`, "0 pods to move")
+	s.pluginExits(0, "status web", `^Spread \S+/web\.deployment`)
+	s.planLive(policy("matchLabels: {absent: label}"), `/web +\S+ +it loses its Spread`, "matches no workload", "0 pods to move")
 }
 
 func TestPluginPlansAChangedBalancer(t *testing.T) {

@@ -141,7 +141,7 @@ func (o *options) run(command *cobra.Command, args []string) (err error) {
 	r.nodes = selectNodes(pointersTo(all.Items), r.selector, evacuation.InForce(r.others, time.Now()))
 	switch {
 	case len(r.nodes.selected) == 0 && len(r.same) == 0:
-		return fmt.Errorf("no node has labels that match %q", r.selector)
+		return fmt.Errorf("no node has labels that match %q; a selector is KEY=VALUE, from: kubectl get nodes --show-labels", r.selector)
 	case o.undo:
 		return r.end(ctx)
 	case len(r.nodes.selected) == len(all.Items):

@@ -43,7 +43,12 @@ Limits: %d MiB of input, %d MiB and %d entries in one YAML document, %d totals i
 
   # The split of a chart's 12 replicas while spot is gone
   helm template ./chart | kubectl balancer plan -f - --replicas 12 --fail spot`,
-		Args:              cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q: put -f before each file", args[0])
+			}
+			return nil
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			namespace, _, err := config.ToRawKubeConfigLoader().Namespace()

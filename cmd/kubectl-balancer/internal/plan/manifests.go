@@ -2,10 +2,12 @@ package plan
 
 import (
 	"cmp"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -84,8 +86,10 @@ func (o *options) readManifests(stdin io.Reader, namespace string) (*manifests, 
 		return nil, err
 	case len(m.sizes) == 0:
 		return nil, errors.New("nothing to plan: the input holds no objects")
+	case len(m.subjects) == 0 && m.others.Has(describeKind(v1alpha1.EvacuationKind, v1alpha1.SchemeGroupVersion.String())):
+		return nil, errors.New("nothing to plan: to see what an Evacuation would do, run: kubectl balancer evacuate SELECTOR --dry-run")
 	case len(m.subjects) == 0:
-		return nil, shorten(fmt.Errorf("nothing to plan: the input holds no Balancer or Spread, only %s", listOf(m.others)))
+		return nil, shorten(fmt.Errorf("nothing to plan: the input holds no Balancer, Spread or SpreadPolicy, only %s", listOf(m.others)))
 	}
 	return m, nil
 }
@@ -99,7 +103,7 @@ func (m *manifests) add(info *resource.Info) error {
 	ref := live.Ref{Namespace: object.GetNamespace(), WorkloadID: v1alpha1.WorkloadReference{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Name: object.GetName()}.ID()}
 	m.sizes[ref] = sizeOf(object)
 	if !meantForUs(object) {
-		m.others.Insert(object.GetKind() + " (" + object.GetAPIVersion() + ")")
+		m.others.Insert(describeKind(object.GetKind(), object.GetAPIVersion()))
 		return m.keepDeployment(object, info.Source)
 	}
 	s, err := newSubject(object, m.values)
@@ -113,6 +117,8 @@ func (m *manifests) add(info *resource.Info) error {
 	m.subjects = append(m.subjects, s)
 	return nil
 }
+
+func describeKind(kind, apiVersion string) string { return kind + " (" + apiVersion + ")" }
 
 func (m *manifests) keepDeployment(object *unstructured.Unstructured, source string) error {
 	if !m.keepsDeployments || object.GetAPIVersion() != v1alpha1.DeploymentAPIVersion || object.GetKind() != v1alpha1.DeploymentKind {
@@ -145,7 +151,9 @@ func (m *manifests) files() *changes.Files {
 // meantForUs also holds for an object with a misspelt kind or apiVersion, so that it is not skipped.
 func meantForUs(object *unstructured.Unstructured) bool {
 	return strings.HasPrefix(object.GetAPIVersion(), v1alpha1.GroupName) && object.GetKind() != v1alpha1.EvacuationKind ||
-		strings.EqualFold(object.GetKind(), v1alpha1.BalancerKind) || strings.EqualFold(object.GetKind(), v1alpha1.SpreadKind)
+		slices.ContainsFunc([]string{v1alpha1.BalancerKind, v1alpha1.SpreadKind, v1alpha1.SpreadPolicyKind}, func(kind string) bool {
+			return strings.EqualFold(object.GetKind(), kind)
+		})
 }
 
 // decodeStrictly fills typed, and refuses unknown fields and bad names, as the API server would.
@@ -160,7 +168,7 @@ func decodeStrictly(object *unstructured.Unstructured, typed any) error {
 	}
 	mistakes, err := json.UnmarshalStrict(encoded, typed)
 	if err != nil {
-		return shorten(err)
+		return shorten(explainType(err))
 	}
 	if len(mistakes) > 0 {
 		return joinMistakes(mistakes)
@@ -173,6 +181,20 @@ func decodeStrictly(object *unstructured.Unstructured, typed any) error {
 		errs = append(errs, field.Invalid(field.NewPath("metadata", "namespace"), object.GetNamespace(), message))
 	}
 	return joinMistakes(errs)
+}
+
+// expectedValues describe Go's kinds in the terms of a manifest.
+var expectedValues = map[reflect.Kind]string{
+	reflect.Bool: "true or false", reflect.Int32: "a whole number of at most 32 bits", reflect.Int64: "a whole number",
+	reflect.String: "a string in quotes", reflect.Slice: "a list", reflect.Map: "a map", reflect.Struct: "a map",
+}
+
+// explainType rewords the decoder's error for a value of the wrong type, which names Go's structs.
+func explainType(err error) error {
+	if wrong, ok := errors.AsType[*stdjson.UnmarshalTypeError](err); ok && wrong.Field != "" && expectedValues[wrong.Type.Kind()] != "" {
+		return fmt.Errorf("%s: expected %s, but got %s", wrong.Field, expectedValues[wrong.Type.Kind()], wrong.Value)
+	}
+	return err
 }
 
 // joinMistakes puts each of the first few on a line of its own.

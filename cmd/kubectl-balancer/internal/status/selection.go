@@ -25,8 +25,11 @@ func parseSelection(argument string) (selection, error) {
 	return selection{}, fmt.Errorf("%q is not NAME, spread/NAME or balancer/NAME", argument)
 }
 
+// matches also finds a policy's Spread by the name of its workload, as nobody has chosen its own.
 func (s selection) matches(n *node) bool {
-	return (s.kind == "" || s.kind == n.kind) && (s.name == "" || s.name == n.object.GetName())
+	spread, isSpread := n.object.(*v1alpha1.Spread)
+	return (s.kind == "" || s.kind == n.kind) &&
+		(s.name == "" || s.name == n.object.GetName() || isSpread && spread.PolicyRef() != nil && s.name == spread.Spec.WorkloadRef.Name)
 }
 
 func (s selection) notFound() error { return fmt.Errorf("found %s", s.nothing()) }

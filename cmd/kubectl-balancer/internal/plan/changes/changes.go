@@ -75,21 +75,24 @@ func (c *Cluster) addPolicies(r *Result, files *Files, spreads []*v1alpha1.Sprea
 	for _, spread := range files.Spreads {
 		spreadAfter.Insert(spreadpolicy.KeyOf(spread))
 	}
-	result := spreadpolicy.Assign(in)
+	result, unmatched := spreadpolicy.Assign(in), planned.Clone()
 	for _, a := range result.Assignments {
 		key := a.Workload.Key()
 		if a.Want != nil {
 			spreadAfter.Insert(key)
+			unmatched.Delete(a.Want.PolicyRef().Name)
 			if policy := a.Want.PolicyRef().Name; planned.Has(policy) || !a.Current() {
 				r.Workloads = append(r.Workloads, c.spreadChange(a.Want, now[key], v1alpha1.SpreadPolicyKind+" "+policy))
 			}
 		}
 		for _, out := range a.LeftOut {
 			if planned.Has(out.Policy) {
+				unmatched.Delete(out.Policy)
 				r.LeftOut = append(r.LeftOut, LeftOut{nameOf(key), out.Policy, string(out.Reason), out.Message})
 			}
 		}
 	}
+	r.Unmatched = sets.List(unmatched)
 	for _, spread := range result.Obsolete {
 		if key := spreadpolicy.KeyOf(spread); !spreadAfter.Has(key) {
 			r.LeftOut = append(r.LeftOut, LeftOut{nameOf(key), spread.PolicyRef().Name, "NoLongerSpread", "it loses its Spread, and its pods stay where they are"})

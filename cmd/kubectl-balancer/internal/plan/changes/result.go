@@ -18,6 +18,8 @@ const noPool = "(no pool)"
 type Result struct {
 	Workloads []Change  `json:"workloads"`
 	LeftOut   []LeftOut `json:"leftOut,omitempty"`
+	// Unmatched names the files' policies that match no workload.
+	Unmatched []string `json:"unmatched,omitempty"`
 }
 
 // Workload names a Spread's workload, or a Balancer.
@@ -98,6 +100,9 @@ func (r *Result) Draw(page *terminal.Page) {
 	table(page, leftOut, "LEFT OUT", "POLICY", "WHY")
 	table(page, byPool, "POOL", "NOW", "AFTER")
 	page.Paragraph()
+	for _, policy := range r.Unmatched {
+		page.Line(terminal.Yellow.Textf("SpreadPolicy %s matches no workload: check its namespaceSelector, selector and workloadKinds.", policy))
+	}
 	page.Line(terminal.Plain.Textf("%s to move, in %d of %s. Held up: %d. Nothing was written.", core.Count(moves, "pod"), moving, core.Count(int64(len(r.Workloads)), "workload"), held))
 }
 
