@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -19,10 +20,11 @@ import (
 // lazyCache holds one of our kinds from the first time that it is read, so a cluster without an
 // Evacuation does not pay for it.
 type lazyCache[T any] struct {
-	informer   cache.SharedIndexInformer
-	wanted     chan struct{}
-	want       func()
-	unreadable atomic.Bool
+	informer cache.SharedIndexInformer
+	wanted   chan struct{}
+	want     func()
+	// absent is set while the last list has found no such kind.
+	absent atomic.Bool
 }
 
 func newLazyCache[T any](client dynamic.Interface, resource string, handler cache.ResourceEventHandler) (*lazyCache[T], error) {
@@ -34,7 +36,7 @@ func newLazyCache[T any](client dynamic.Interface, resource string, handler cach
 	_, err := c.informer.AddEventHandler(handler)
 	return c, errors.Join(err, c.informer.SetTransform(decode[T]),
 		c.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-			c.unreadable.Store(true)
+			c.absent.Store(apierrors.IsNotFound(err))
 			cache.DefaultWatchErrorHandler(ctx, reflector, err)
 		}))
 }
@@ -63,10 +65,10 @@ func (c *lazyCache[T]) run(ctx context.Context) {
 	}
 }
 
-// list reports false while the objects are on their way. A kind that cannot be read has none.
+// list reports false while the objects are on their way. A kind that is not installed has none.
 func (c *lazyCache[T]) list() (objects []*T, known bool) {
 	c.want()
-	known = c.informer.HasSynced() || c.unreadable.Load()
+	known = c.informer.HasSynced() || c.absent.Load()
 	for _, object := range c.informer.GetStore().List() {
 		objects = append(objects, object.(*T))
 	}
