@@ -77,6 +77,23 @@ func TestSpreadsProbeGivesWayToAnotherWorkloadsRollout(t *testing.T) {
 	s.waitSpreadCondition(v1alpha1.ConditionMovable, false, v1alpha1.ReasonPodRefused, "ReplicaSet other-")
 }
 
+func TestSpreadReturnsToAPoolWhoseBadPatchIsCorrected(t *testing.T) {
+	s := newScenario(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a")
+	fallback := quickFallback()
+	fallback.StartupTimeoutSeconds = 3
+	spread := regularAndSpot(1, 1).Fallback(fallback)
+	spread.Spec.Pools[1].Patch = &runtime.RawExtension{Raw: fmt.Appendf(nil, `{"spec": {"containers": [{"name": "app", "image": %q}]}}`, harness.ImageCrashing)}
+	s.startSpread(s.siteDeployment(4), spread)
+	s.waitSites(split{"regular-a": 4})
+	s.waitExtraPods(1)
+	s.kubectl("wait", "pods", "--selector="+v1alpha1.ExtraLabel, "--for=condition=PodScheduled", "--timeout="+harness.Patience.String())
+
+	s.editSpread(func(b fixture.SpreadBuilder) { b.Spec.Pools[1].Patch = nil })
+	s.waitBalancedOn(split{"regular-a": 2, "spot-a": 2})
+}
+
 func TestDeletingASpreadInTheMiddleOfAMove(t *testing.T) {
 	s := newScenario(t)
 	s.addSite("regular-a")
