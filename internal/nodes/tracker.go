@@ -35,22 +35,35 @@ type Tracker struct {
 
 	mu    sync.RWMutex
 	nodes map[string]node
-	// cordoned and open have each zone's nodes that someone has cordoned, and its others that are not down.
-	cordoned, open map[string]sets.Set[string]
+	// groups has the nodes that are not down.
+	groups map[group]sets.Set[string]
 }
 
 type node struct {
 	state facts.NodeState
-	zone  string
-	// cordoned is set for a cordon that is not an autoscaler's.
-	cordoned bool
+	group
 }
+
+// group is the nodes of a zone that have the same kind of cordon.
+type group struct {
+	zone   string
+	cordon cordon
+}
+
+type cordon uint8
+
+const (
+	noCordon cordon = iota
+	plainCordon
+	// markedCordon is on a node that a signal marks too, as when an autoscaler drains it.
+	markedCordon
+)
 
 // Track follows the nodes, and tells changed of each whose state may have changed.
 func Track(factory informers.SharedInformerFactory, client typedcorev1.NodeInterface, signals []Signal, changed func(node string)) (*Tracker, error) {
 	t := &Tracker{
 		signals: signals, client: client, changed: changed, gone: utilcache.NewExpiring(),
-		nodes: map[string]node{}, cordoned: map[string]sets.Set[string]{}, open: map[string]sets.Set[string]{},
+		nodes: map[string]node{}, groups: map[group]sets.Set[string]{},
 	}
 	handler, err := factory.Core().V1().Nodes().TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
 		AddFunc:    func(added *corev1.Node) { t.set(added.Name, added) },
@@ -79,7 +92,7 @@ func (t *Tracker) States(ctx context.Context, names iter.Seq[string]) facts.Node
 			unknown.Insert(name)
 		case n.state != facts.NodeDown && t.leases.isSilent(name):
 			states[name] = facts.NodeSilent
-		case n.cordoned && t.evacuated(n.zone):
+		case n.state == facts.NodeDrain && t.evacuated(n.zone):
 			states[name] = facts.NodeNotice
 		case n.state != facts.NodeUp:
 			states[name] = n.state
@@ -110,17 +123,16 @@ func (t *Tracker) exists(ctx context.Context, name string) bool {
 }
 
 // evacuated reports whether all of a zone is cordoned, which is how a zonal shift shows. That takes
-// the pods out of their Services, and evicts none.
+// the pods out of their Services, and evicts none. It goes on while an autoscaler removes some of the nodes.
 func (t *Tracker) evacuated(zone string) bool {
-	return zone != "" && t.cordoned[zone].Len() > 0 && t.open[zone].Len() == 0
+	return zone != "" && t.groups[group{zone, plainCordon}].Len() > 0 && t.groups[group{zone, noCordon}].Len() == 0
 }
 
 // set enters a node, which is nil if it has been deleted.
 func (t *Tracker) set(name string, object *corev1.Node) {
 	next := node{state: facts.NodeDown}
 	if object != nil {
-		next = node{state: StateOf(object, t.signals), zone: object.Labels[corev1.LabelTopologyZone]}
-		next.cordoned = next.state == facts.NodeDrain && markedState(object, t.signals) == facts.NodeUp
+		next = node{StateOf(object, t.signals), group{object.Labels[corev1.LabelTopologyZone], t.cordonOf(object)}}
 	} else {
 		t.gone.Set(name, nil, goneTime)
 	}
@@ -132,12 +144,12 @@ func (t *Tracker) set(name string, object *corev1.Node) {
 		return
 	}
 	zones := map[string]bool{previous.zone: t.evacuated(previous.zone), next.zone: t.evacuated(next.zone)}
-	t.cordoned[previous.zone].Delete(name)
-	t.open[previous.zone].Delete(name)
-	if next.cordoned {
-		insert(t.cordoned, next.zone, name)
-	} else if next.state != facts.NodeDown {
-		insert(t.open, next.zone, name)
+	t.groups[previous.group].Delete(name)
+	if next.state != facts.NodeDown {
+		if t.groups[next.group] == nil {
+			t.groups[next.group] = sets.New[string]()
+		}
+		t.groups[next.group].Insert(name)
 	}
 	if t.nodes[name] = next; object == nil {
 		delete(t.nodes, name)
@@ -145,7 +157,7 @@ func (t *Tracker) set(name string, object *corev1.Node) {
 	affected := []string{name}
 	for zone, was := range zones {
 		if t.evacuated(zone) != was {
-			affected = append(affected, t.cordoned[zone].UnsortedList()...)
+			affected = append(affected, t.groups[group{zone, plainCordon}].Union(t.groups[group{zone, markedCordon}]).UnsortedList()...)
 		}
 	}
 	t.mu.Unlock()
@@ -155,9 +167,12 @@ func (t *Tracker) set(name string, object *corev1.Node) {
 	}
 }
 
-func insert(byZone map[string]sets.Set[string], zone, name string) {
-	if byZone[zone] == nil {
-		byZone[zone] = sets.New[string]()
+func (t *Tracker) cordonOf(object *corev1.Node) cordon {
+	switch {
+	case !object.Spec.Unschedulable:
+		return noCordon
+	case markedState(object, t.signals) == facts.NodeUp:
+		return plainCordon
 	}
-	byZone[zone].Insert(name)
+	return markedCordon
 }
