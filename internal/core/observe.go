@@ -20,10 +20,8 @@ type Counts struct {
 }
 
 func (d *decider) observe() {
-	// In a scale-up it is usual for pods to wait for a node, so that is no sign of a failure.
-	scaledUp := d.any(func(t *target) bool { return t.Previous.Name != "" && t.share > int64(t.Previous.ShareReplicas) })
+	d.inScaleUp()
 	for _, t := range d.targets {
-		t.history.Growing = d.Fallback != nil && (scaledUp || t.history.Growing)
 		d.takeCensus(t)
 		// A leaving pod must not count as available when we decide whether a working pod can be removed.
 		unsure := facts.NodeSilent
@@ -54,6 +52,26 @@ func (d *decider) observe() {
 			t.block(t.Replicas - t.Leaving - max(t.before.trusted, t.Working))
 		}
 		d.replicasTimedOut(t)
+	}
+}
+
+// inScaleUp marks the targets as Growing: it is then usual for pods to wait for a node, and no sign of
+// a failure. That ends when a target begins to lose most of its pods, which leaves no time to wait.
+func (d *decider) inScaleUp() {
+	scaledUp := d.any(func(t *target) bool { return t.Previous.Name != "" && t.share > int64(t.Previous.ShareReplicas) })
+	reclaimed := len(d.Nodes) > 0 && d.any(func(t *target) bool {
+		var going, staying int
+		for _, pod := range t.BestPods() {
+			if node := d.Nodes[pod.Node]; pod.Phase == facts.Ready && (node == facts.NodeDrain || node == facts.NodeNotice) {
+				going++
+			} else if pod.Phase == facts.Ready {
+				staying++
+			}
+		}
+		return going > staying && t.Previous.LeavingReplicas == 0
+	})
+	for _, t := range d.targets {
+		t.history.Growing = d.Fallback != nil && (scaledUp || t.history.Growing) && !reclaimed
 	}
 }
 

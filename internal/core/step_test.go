@@ -125,6 +125,11 @@ func TestSizes(t *testing.T) {
 				t.Previous.Name, t.Previous.ShareReplicas = "a", 3
 			}), running()), []int64{4, 0},
 		},
+		"but not beside a reclaim, whose refused stand-ins move on too": {
+			inOrder(4, running(pods(3, facts.Ready, "cordoned", 500), pods(1, facts.Unschedulable, "", 0)).with(func(t *Target) {
+				t.Previous.Name, t.Previous.ShareReplicas = "a", 3
+			}), running(pods(1, facts.Unschedulable, "", 0)), running()), []int64{4, 1, 4},
+		},
 		"stand-ins that wait for a node do not hold up the next": {
 			inOrder(10, running(noticed(10)).failed(full, 0), running(pending(2)).failed(full, 0)), []int64{10, 10},
 		},

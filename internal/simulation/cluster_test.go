@@ -35,11 +35,13 @@ const (
 	stuckPod
 	// zoneDrained is a drain of all nodes, with no new node to be had.
 	zoneDrained
+	// zoneSilent is a zone whose kubelets have stopped reporting, so its pods stay as they are.
+	zoneSilent
 	faultKinds
 )
 
 func (f fault) String() string {
-	return [...]string{"none", "zoneFull", "zoneDead", "zoneNoticed", "nodeDead", "nodeNoticed", "crashing", "recreated", "badImage", "overQuota", "refusing", "missing", "flapping", "stuckPod", "zoneDrained"}[f]
+	return [...]string{"none", "zoneFull", "zoneDead", "zoneNoticed", "nodeDead", "nodeNoticed", "crashing", "recreated", "badImage", "overQuota", "refusing", "missing", "flapping", "stuckPod", "zoneDrained", "zoneSilent"}[f]
 }
 
 // slowestStart is the most seconds that a healthy pod takes from its creation to Ready.
@@ -104,6 +106,7 @@ func (w *workload) tick(now int64, quota int, random *rand.Rand) {
 				pod.Node = w.node(1)
 			}
 			onNode++
+		case w.fault == zoneSilent:
 		case w.ails(&pod, now):
 			if pod.Phase == facts.Ready {
 				pod.Phase = facts.Unready
@@ -208,6 +211,8 @@ func (w *workload) nodeState(node string) facts.NodeState {
 		return facts.NodeNotice
 	case w.fault == zoneDrained:
 		return facts.NodeDrain
+	case w.fault == zoneSilent:
+		return facts.NodeSilent
 	default:
 		return facts.NodeUp
 	}

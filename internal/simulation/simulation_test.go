@@ -153,7 +153,32 @@ func crashesEverywhere(w *world) {
 	w.settle()
 }
 
-var stories = []func(*world){oneFault, chaos, lastingFaults, rollouts, crashesEverywhere, reclaim, longOutage, exactQuota, oneBadPod, outageBesideAFullZone, slowNodes}
+// quietZone has a zone fall silent for a while. That may only add pods.
+func quietZone(w *world) {
+	w.settle()
+	quiet, start := pick(w.random, w.workloads...), len(w.writes)
+	var before []*facts.Pod
+	for _, workload := range w.workloads {
+		before = append(before, workload.pods...)
+	}
+	w.inject(quiet, zoneSilent)
+	w.run(30)
+	for _, workload := range w.workloads {
+		for _, pod := range before {
+			if workload.removedByUs[pod.UID] {
+				w.fail("no dip: a suspicion has cost the pod %s", pod.UID)
+			}
+		}
+	}
+	w.inject(quiet, none)
+	w.settle()
+	w.checkCalm(w.writes[start:])
+}
+
+var stories = []func(*world){
+	oneFault, chaos, lastingFaults, rollouts, crashesEverywhere, quietZone,
+	reclaim, longOutage, exactQuota, oneBadPod, outageBesideAFullZone, slowNodes,
+}
 
 // simulate runs worlds until they have taken the steps, or one has broken an invariant whose name
 // has the prefix.

@@ -34,9 +34,18 @@ func (w *world) settleOrdinary() *workload {
 	}
 }
 
-// reclaim drains a zone under a disruption budget, with no node to replace those that go.
+// reclaim drains a zone under a disruption budget, with no node to replace those that go. An HPA may
+// have just scaled up. The timeouts are the defaults, so none of them can be what starts the stand-ins.
 func reclaim(w *world) {
 	spot := w.settleOrdinary()
+	quick := w.balancer.Spec.Policy.Fallback
+	// Once an only pod has been evicted, no pod is left to show the drain.
+	if spot.replicas > 1 {
+		w.edit(func(spec *v1alpha1.BalancerSpec) {
+			spec.Policy.Fallback = &v1alpha1.Fallback{StartupTimeoutSeconds: 600}
+			spec.Replicas = new(*spec.Replicas + pick[int32](w.random, 0, 3))
+		})
+	}
 	w.budget = true
 	w.inject(spot, zoneDrained)
 	w.run(60)
@@ -44,6 +53,7 @@ func reclaim(w *world) {
 		w.fail("never worse: the drain of %s has not ended", spot.name)
 	}
 	w.checkWhole(spot)
+	w.edit(func(spec *v1alpha1.BalancerSpec) { spec.Policy.Fallback = quick })
 	w.inject(spot, none)
 	w.settle()
 }

@@ -205,8 +205,8 @@ func (w *world) sync() {
 		seen.PodsRefused = workload.podsRefused && workload.order == facts.UnreadyFirstInRevision
 		seen.MinReady, seen.CoversItself, seen.Uncovered = time.Duration(w.minReady)*time.Second, workload.nested, workload.uncovered(w.now)
 		if workload.fault == missing {
-			seen = plan.Workload{ProblemDetail: "it is missing"}
-			seen.Problem = v1alpha1.TargetNotFound
+			seen = plan.Workload{}
+			seen.Problem, seen.ProblemDetail = v1alpha1.TargetNotFound, "it is missing"
 		} else if w.refused[i] {
 			seen.Problem, seen.ProblemDetail = v1alpha1.TargetWriteRefused, "it refuses"
 		}

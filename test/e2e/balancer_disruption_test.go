@@ -94,11 +94,14 @@ func TestReclaimOfAllSpotNodesEmptiesThemInTime(t *testing.T) {
 		order []string
 		// spareNode leaves the zone a node with no mark, and no room.
 		spareNode bool
+		// scaleUp has a new pod wait for a node as the reclaim begins.
+		scaleUp bool
 	}{
 		"karpenter":                   {mark: (*scenario).reclaim, order: []string{"spot", "on-demand"}},
 		"cordon":                      {mark: cordon, order: []string{"spot", "on-demand"}},
 		"cordon of part of a zone":    {mark: cordon, order: []string{"spot", "on-demand"}, spareNode: true},
 		"karpenter, refused stand-in": {mark: (*scenario).reclaim, order: []string{"spot", "other-spot", "on-demand"}},
+		"karpenter, in a scale-up":    {mark: (*scenario).reclaim, order: []string{"spot", "other-spot", "on-demand"}, scaleUp: true},
 		"notice, refused stand-in":    {mark: notice, order: []string{"spot", "other-spot", "on-demand"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -113,6 +116,14 @@ func TestReclaimOfAllSpotNodesEmptiesThemInTime(t *testing.T) {
 				fixture.Balancer("web", test.order...).Replicas(10).Priority(test.order...).Fallback(defaultFallback()))
 			s.waitBalancer("web", isBalanced)
 			s.createBudget()
+			if test.scaleUp {
+				// The new pod's timeout would end just within our patience.
+				s.patchFallback("web", fmt.Sprintf(`{"unschedulableTimeoutSeconds": %d}`, never))
+				taintMark("example.com/full")(s, zone, true)
+				s.scaleBalancer("web", 11)
+				s.waitBudget(false)
+			}
+			replicas := *s.balancer("web").Spec.Replicas
 			pods, scales := s.recordPods(), s.recordScales()
 
 			began := time.Now()
@@ -120,10 +131,10 @@ func TestReclaimOfAllSpotNodesEmptiesThemInTime(t *testing.T) {
 			s.evictFrom(zone.NodeNames...)
 			t.Logf("The nodes were empty after %s.", time.Since(began).Round(time.Second))
 
-			s.waitRunning(split{"on-demand": 10})
-			pods.requireNoDip(9)
-			pods.requireAtMost(20)
-			scales.requireOnePeak("on-demand", 10)
+			s.waitRunning(split{"on-demand": replicas})
+			pods.requireNoDip(int(replicas) - 1)
+			pods.requireAtMost(2 * int(replicas))
+			scales.requireOnePeak("on-demand", replicas)
 		})
 	}
 }
@@ -231,6 +242,21 @@ func TestZoneIsCoveredWhenAllItsNodesAreCordoned(t *testing.T) {
 	s.waitBalancer("web", isBalanced, isNotDegraded)
 	pods.requireNoDip(6)
 	scales.requireCalm("a", "b", "c")
+}
+
+// A zonal shift empties nodes, so an autoscaler soon removes some. Spot nodes go on being reclaimed.
+func TestZoneStaysCoveredWhileOneOfItsCordonedNodesGoes(t *testing.T) {
+	s := newScenario(t)
+	zone := s.addZone("a", twoNodes)
+	s.create(fixture.Deployment("a").InZone(zone.Name), manual("b"), fixture.Balancer("web", "a", "b").Replicas(4).Priority("a", "b").Fallback(patientFallback()))
+	s.waitBalancer("web", isBalanced)
+	cordonMark(s, zone, true)
+	s.waitReplicas(split{"a": 4, "b": 4})
+
+	for _, taint := range []string{karpenterTaint, "aws-node-termination-handler/spot-itn"} {
+		s.kubectl("taint", "node", zone.NodeNames[0], taint+":NoSchedule")
+		s.holdReplicas(split{"a": 4, "b": 4})
+	}
 }
 
 func TestProbeLeavesABudgetOpenMostOfTheTime(t *testing.T) {
