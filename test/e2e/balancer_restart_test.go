@@ -43,6 +43,18 @@ func TestManagerThatMissesNews(t *testing.T) {
 		s.waitBalancer("web", isCovered, hasTarget("a", "no Ready pod", func(a v1alpha1.TargetStatus) bool { return a.ReadyReplicas == 0 }))
 		scales.requireSizes("b", 4)
 	})
+	t.Run("only a list shows that pods are on a node with a notice", func(t *testing.T) {
+		s := newScenarioOn(t, cluster)
+		s.create(fixture.Deployment("a").InZone(s.zoneName("a")), fixture.Deployment("b"),
+			fixture.Balancer("web", "a", "b").Replicas(2).Priority("a", "b").Fallback(patientFallback()))
+		s.waitReplicas(split{"a": 2})
+		defer proxy.HoldWatches("pods")()
+		labelMark("cloud.google.com/active-node-maintenance", "ONGOING")(s, s.addZone("a"), true)
+		s.waitReadyPods(split{"a": 2})
+
+		s.patchFallback("web", `{"startupTimeoutSeconds": 1}`)
+		s.waitEvent("web", "NodeLeaving")
+	})
 	t.Run("pods cannot be listed", func(t *testing.T) { faultFailsTheListOfPods(newScenarioOn(t, cluster), proxy) })
 	t.Run("a Spread's pods cannot be listed", func(t *testing.T) { faultFailsTheListOfASpreadsPods(newScenarioOn(t, cluster), proxy) })
 }

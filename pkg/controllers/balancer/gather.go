@@ -61,17 +61,24 @@ func (p *pass) gather(ctx context.Context) (input plan.Input, unread, err error)
 			p.confirmPods(ctx, i, input.Workloads)
 		}
 	}
-	// The queries stand by now, so any later change of a node queues another sync.
-	input.Nodes = p.nodes.States(ctx, func(yield func(string) bool) {
-		for i := range input.Workloads {
-			for _, pod := range input.Workloads[i].Pods {
-				if !yield(pod.Node) {
-					return
+	input.Nodes = p.nodeStates(ctx, input.Workloads)
+	return input, unread, nil
+}
+
+// nodeStates returns the states of the nodes of all pods, fresh ones too. The queries stand by now, so
+// any later change of a node queues another sync.
+func (p *pass) nodeStates(ctx context.Context, observed []plan.Workload) facts.Nodes {
+	return p.nodes.States(ctx, func(yield func(string) bool) {
+		for i := range observed {
+			for _, pods := range [][]*facts.Pod{observed[i].Pods, observed[i].FreshPods} {
+				for _, pod := range pods {
+					if !yield(pod.Node) {
+						return
+					}
 				}
 			}
 		}
 	})
-	return input, unread, nil
 }
 
 func (p *pass) gatherScale(ctx context.Context, t *targetState, w *plan.Workload) error {

@@ -106,7 +106,9 @@ func (p *pass) decide(ctx context.Context, input *plan.Input) plan.Decision {
 		for _, i := range decision.Doubts {
 			p.confirmPods(ctx, i, input.Workloads)
 		}
-		if len(decision.Doubts) == 0 && !p.nameOtherWriters(ctx, decision, input.Workloads) {
+		if len(decision.Doubts) > 0 {
+			input.Nodes = p.nodeStates(ctx, input.Workloads)
+		} else if !p.nameOtherWriters(ctx, decision, input.Workloads) {
 			p.memory = decision.Memory
 			return decision
 		}
