@@ -24,6 +24,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -186,14 +187,7 @@ func (d *decider) doubts(t *target) bool {
 	return (waiting || cramped) && t.Shrink.Overdue(d.clock.Reached)
 }
 
-func (d *decider) any(match func(*target) bool) bool {
-	for _, t := range d.targets {
-		if match(t) {
-			return true
-		}
-	}
-	return false
-}
+func (d *decider) any(match func(*target) bool) bool { return slices.ContainsFunc(d.targets, match) }
 
 func (d *decider) sum(of func(*target) int64) (sum int64) {
 	for _, t := range d.targets {

@@ -31,13 +31,9 @@ type Input struct {
 
 // Workload is a target's workload, with what is needed to explain it.
 type Workload struct {
-	facts.Workload
+	// Target has what was observed. Decide adds what the spec and the memory say.
+	core.Target
 	UID types.UID
-	// Problem is why it cannot be scaled, if it cannot, and ProblemDetail says that in a sentence.
-	Problem       v1alpha1.TargetReason
-	ProblemDetail string
-	// Closed is set while Evacuations cover every node that its pods can use.
-	Closed bool
 	// ListError says why its pods are unconfirmed.
 	ListError string
 	// Written is set when Replicas is the result of our own write.
@@ -84,12 +80,11 @@ func Decide(decide Core, in Input) Decision {
 		Targets: make([]core.Target, len(spec.Targets)), Nodes: in.Nodes, Budgeted: in.Budgeted, DrainingSince: in.Memory.Status.DrainingSince,
 	}
 	for i := range d.targets {
-		name, w := spec.Targets[i].Name, &in.Workloads[i]
-		question.Targets[i] = core.Target{
-			Name: name, Min: limits[i].Min, Max: limits[i].Max, Workload: w.Workload, Problem: w.Problem, ProblemDetail: w.ProblemDetail,
-			Previous: TargetStatus(in.Memory.Status.Targets, i, name), Closed: w.Closed,
-		}
-		d.targets[i] = target{Target: &question.Targets[i], workload: w}
+		t := &question.Targets[i]
+		*t = in.Workloads[i].Target
+		t.Name, t.Min, t.Max = spec.Targets[i].Name, limits[i].Min, limits[i].Max
+		t.Previous = TargetStatus(in.Memory.Status.Targets, i, t.Name)
+		d.targets[i] = target{Target: t, workload: &in.Workloads[i]}
 		d.noteResize(&d.targets[i])
 	}
 	d.answer = decide(question)
@@ -139,6 +134,12 @@ func (t *target) whyWrite() string {
 		return "reverting a change that something else made"
 	}
 	return "it " + t.Why
+}
+
+// Placer returns a valid Balancer's core.Input.Place. It is for planning without a controller.
+func Placer(balancer *v1alpha1.Balancer, replicas int64) func(caps []int64) []int64 {
+	split, _ := splitOf(balancer, replicas)
+	return split.Within
 }
 
 func splitOf(balancer *v1alpha1.Balancer, replicas int64) (place.Split, []place.Target) {

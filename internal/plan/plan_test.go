@@ -16,7 +16,7 @@ import (
 
 // A new leader cannot tell the surge of a rollout from a shrink, until it has read the pods.
 func TestSurgeOfARolloutHoldsUpNoScaleUpForGood(t *testing.T) {
-	rolling := Workload{Workload: facts.Workload{Replicas: 2, Removal: facts.UnreadyFirstInRevision, Outdated: true}}
+	rolling := Workload{Target: core.Target{Workload: facts.Workload{Replicas: 2, Removal: facts.UnreadyFirstInRevision, Outdated: true}}}
 	for i, phase := range []facts.PodPhase{facts.Ready, facts.Ready, facts.Starting} {
 		rolling.Pods = append(rolling.Pods, &facts.Pod{UID: types.UID(fmt.Sprint(i)), Phase: phase})
 	}
@@ -60,5 +60,27 @@ func TestSurplus(t *testing.T) {
 				t.Errorf("got %t, want %t", got, test.want)
 			}
 		})
+	}
+}
+
+func TestReplacedWorkloadIsNotCreditedWithRemovedPods(t *testing.T) {
+	running := func(uid types.UID) (w Workload) {
+		w.UID, w.Replicas, w.Removal = uid, 2, facts.UnreadyFirst
+		w.Pods = []*facts.Pod{{UID: uid + "-0", Phase: facts.Ready}, {UID: uid + "-1", Phase: facts.Ready}}
+		return w
+	}
+	in := Input{Now: time.Unix(100, 0), Workloads: []Workload{running("a"), running("b")}, Balancer: &v1alpha1.Balancer{Spec: v1alpha1.BalancerSpec{
+		Replicas: new(int32(2)),
+		Targets:  []v1alpha1.BalancerTarget{{Name: "a"}, {Name: "b"}},
+		Policy:   v1alpha1.BalancerPolicy{PolicyName: v1alpha1.PriorityPolicy, Priorities: &v1alpha1.Priorities{TargetOrder: []string{"a", "b"}}},
+	}}}
+	// The cache shows a's pods all along.
+	for _, replicas := range []int64{2, 0} {
+		in.Workloads[0].Replicas = replicas
+		in.Memory = Decide(core.Decide, in).Memory
+	}
+	in.Workloads[0].UID, in.Workloads[0].Replicas = "a2", 2
+	if writes := Decide(core.Decide, in).Writes; len(writes) > 0 {
+		t.Errorf("got the writes %+v, want none", writes)
 	}
 }

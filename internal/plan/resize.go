@@ -19,11 +19,12 @@ const (
 // until its pods have gone, and a workload that another writer keeps resetting is left alone for a while.
 func (d *decider) noteResize(t *target) {
 	w, history := &t.Workload, &t.Previous.History
-	if last, seen := d.Memory.seen[t.Name]; seen && last.uid == t.workload.UID {
+	if last, seen := d.Memory.seen[t.Name]; seen {
+		// A shrink outlasts its workload, as the cache may credit the same pods to one that replaces it.
 		t.Shrink = last.shrink
 		if last.replicas != w.Replicas {
 			t.Shrink = last.shrink.Resized(w, last.replicas, d.Nodes, d.Now)
-			t.edited = !t.workload.Written && !d.spec.Suspend && w.Replicas != int64(t.Previous.DesiredReplicas)
+			t.edited = last.uid == t.workload.UID && !t.workload.Written && !d.spec.Suspend && w.Replicas != int64(t.Previous.DesiredReplicas)
 		}
 		t.Shrink = t.Shrink.Outstanding(w, d.Now)
 	} else {
