@@ -200,11 +200,7 @@ func TestSpreadMovesDriveNoHPAUp(t *testing.T) {
 	s.startSpread(s.siteDeployment(20).Image(harness.ImageSlow), regularAndSpot(1, 0))
 	s.waitBalancedOn(split{"regular-a": 20})
 	metrics.SetPodMemory(s.namespace, 85<<20)
-	hpa := autoscaler("web", "apps/v1", "Deployment", "web", autoscalingv2.MetricSpec{
-		Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
-			Name: corev1.ResourceMemory, Target: autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: new(resource.MustParse("100Mi"))},
-		},
-	})
+	hpa := autoscalerOnMemory()
 	hpa.Spec.MinReplicas = new(int32(20))
 	s.create(hpa)
 	s.kubectl("wait", "horizontalpodautoscaler/web", "--for=condition=ScalingActive", "--timeout="+harness.Patience.String())
@@ -216,4 +212,30 @@ func TestSpreadMovesDriveNoHPAUp(t *testing.T) {
 	if ready := pods.counts(harness.PodReady); slices.Min(ready) < 20 || slices.Max(ready) > 22 {
 		t.Errorf("the Ready pods were %v, want 20 to 22", ready)
 	}
+}
+
+// With the probe counted as idle, the average is 107% of the target, which an HPA tolerates.
+func TestSpreadsProbeDoesNotHoldAnHPABack(t *testing.T) {
+	s := newScenario(t)
+	metrics := sharedMetrics(t)
+	s.addSite("regular-a")
+	s.addSite("spot-a", roomFor(1))
+	s.startSpread(s.siteDeployment(2), regularAndSpot(0, 1).Fallback(quickFallback()))
+	s.waitSites(split{"regular-a": 1, "spot-a": 1})
+	s.waitExtraPods(1)
+	metrics.SetPodMemory(s.namespace, 160<<20)
+	hpa := autoscalerOnMemory()
+	hpa.Spec.MaxReplicas = 4
+	s.create(hpa)
+	s.waitSites(split{"regular-a": 3, "spot-a": 1})
+	s.waitExtraPods(1)
+}
+
+// autoscalerOnMemory returns an HPA for the Deployment "web" that aims at 100 MiB a pod.
+func autoscalerOnMemory() *autoscalingv2.HorizontalPodAutoscaler {
+	return autoscaler("web", "apps/v1", "Deployment", "web", autoscalingv2.MetricSpec{
+		Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
+			Name: corev1.ResourceMemory, Target: autoscalingv2.MetricTarget{Type: autoscalingv2.AverageValueMetricType, AverageValue: new(resource.MustParse("100Mi"))},
+		},
+	})
 }

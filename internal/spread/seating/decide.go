@@ -153,8 +153,8 @@ func newDecider(in *Input) *decider {
 // Describe sums up a decision's inputs and its answer for a log, on one line.
 func Describe(in *Input, decision *Decision) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "replicas=%d freedom=%d steering=%t autoscaled=%t tightBudget=%t source=%d nodesNotUp=%d counts=%+v",
-		in.Replicas, in.Freedom, in.Steering, in.Autoscaled, in.TightBudget, in.Source, len(in.Nodes), decision.Counts)
+	fmt.Fprintf(&text, "replicas=%d freedom=%d steering=%t autoscaled=%t overloaded=%t tightBudget=%t source=%d nodesNotUp=%d counts=%+v",
+		in.Replicas, in.Freedom, in.Steering, in.Autoscaled, in.Overloaded, in.TightBudget, in.Source, len(in.Nodes), decision.Counts)
 	if in.Turn != nil {
 		fmt.Fprintf(&text, " turn=%+v claim=%+v", *in.Turn, decision.Claim)
 	}

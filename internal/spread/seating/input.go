@@ -34,8 +34,8 @@ type Input struct {
 	Steering bool
 	// Closed is set if Evacuations cover every node that the pods can use, even outside the pools.
 	Closed bool
-	// Autoscaled is set if an autoscaler may count extra pods.
-	Autoscaled bool
+	// Autoscaled is set if an autoscaler may count extra pods, and Overloaded while it has cause to add replicas.
+	Autoscaled, Overloaded bool
 	// TightBudget is set if a disruption budget allows no eviction even when all replicas are Ready.
 	TightBudget bool
 	// Turn bounds the extra pods of moves and probes. Without one, only the strategy does.

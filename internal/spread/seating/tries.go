@@ -83,6 +83,10 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 	tries -= count(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra && !p.seated && !p.leaving() })
 	tries -= count(r.successors, func(p *pod) bool { return p.Target == t && p.spare })
 	if outcome.Phase == core.Failed {
+		if d.Overloaded {
+			// An HPA counts a probe that is not Ready as idle: beside one, 2 pods must be 65% above their target.
+			return min(tries, count(r.tries, func(p *pod) bool { return p.Target == t && p.ready() }))
+		}
 		if d.counts.Unplaced > 0 && slices.ContainsFunc(r.tries, func(p *pod) bool { return p.Target == t && !p.going() }) {
 			// As a last resort, the core would ask for it again as soon as it had gone.
 			tries = max(tries, 1)

@@ -133,7 +133,7 @@ func (c *controller) enqueueOnNode(name string) {
 }
 
 func (c *controller) autoscalerChanged(hpa, before *autoscalingv2.HorizontalPodAutoscaler) {
-	if before != nil && scaledBy(before) == scaledBy(hpa) {
+	if before != nil && scaledBy(before) == scaledBy(hpa) && overloaded(before) == overloaded(hpa) {
 		return
 	}
 	if before != nil {

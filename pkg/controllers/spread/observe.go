@@ -55,7 +55,8 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 		in.MinReady = time.Duration(w.sets[0].Spec.MinReadySeconds) * time.Second
 	}
 	in.Freedom, _, _ = v.freedom()
-	in.Autoscaled = len(indexed(c.autoscalers, byWorkload, w.key.String())) > 0
+	autoscalers := indexed(c.autoscalers, byWorkload, w.key.String())
+	in.Autoscaled, in.Overloaded = len(autoscalers) > 0, slices.ContainsFunc(autoscalers, overloaded)
 
 	wanted := map[int]map[string]string{}
 	v.addPods(pods, s.pods, func(p *seating.Pod, pod *corev1.Pod) {
