@@ -34,7 +34,7 @@ func (d *decider) observe() {
 	for _, t := range d.targets {
 		c := &t.census
 		if d.Fallback != nil && !t.CoversItself && !t.history.Growing {
-			c.refusedUnderDeadline(leaving - c.leaving)
+			c.refusedUnderDeadline(leaving > c.leaving)
 		}
 		t.LivePods, t.ReadyPods = c.pods(), c.working+c.leaving
 		t.Working = min(t.Replicas, c.working)
@@ -83,10 +83,14 @@ func (t *target) block(n int64) {
 	}
 }
 
-// refusedUnderDeadline blocks unschedulable pods before their timeout: one for each pod whose node is
-// going away or down. There is no time to wait for a new node.
-func (c *census) refusedUnderDeadline(leavingElsewhere int64) {
-	n := min(c.refused, c.displaced+leavingElsewhere)
+// refusedUnderDeadline blocks unschedulable pods before their timeout, as there is no time to wait for
+// a new node: one for each pod whose node is going away or down. If another target's pods are leaving,
+// it blocks all, since the last of those can go only when no replica is missing.
+func (c *census) refusedUnderDeadline(leavingElsewhere bool) {
+	n := min(c.refused, c.displaced)
+	if leavingElsewhere {
+		n = c.refused
+	}
 	if n == 0 {
 		return
 	}
