@@ -49,6 +49,8 @@ type Pod struct {
 	// runs out of time too. The API does not keep it, so a new leader starts from 0.
 	Lapsed int32
 	Phase  PodPhase
+	// Orphan is set if it has no controller. Owner is then the one that made it, if its labels show that.
+	Orphan bool
 }
 
 // Owner is a pod's controller.
@@ -61,7 +63,11 @@ type Owner struct {
 // NewPod summarises a pod. Previous is its last summary, or nil.
 func NewPod(pod *corev1.Pod, previous *Pod) Pod {
 	p := Pod{UID: pod.UID, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Unix()}
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+	ref := metav1.GetControllerOfNoCopy(pod)
+	if p.Orphan = ref == nil; p.Orphan {
+		ref = makerOf(pod)
+	}
+	if ref != nil {
 		p.Owner = Owner{Kind: ref.Kind, Name: ref.Name}
 		switch ref.Kind {
 		case "ReplicaSet":
@@ -79,6 +85,18 @@ func NewPod(pod *corev1.Pod, previous *Pod) Pod {
 	p.Phase, since = phaseOf(pod, wasReady)
 	p.Since = max(p.Created, since.Unix())
 	return p.After(previous)
+}
+
+// makerOf returns the ReplicaSet or StatefulSet that named and labelled a pod, or nil.
+func makerOf(pod *corev1.Pod) *metav1.OwnerReference {
+	name, _, _ := strings.CutLast(pod.Name, "-")
+	switch {
+	case pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != "":
+		return &metav1.OwnerReference{Kind: "ReplicaSet", Name: name}
+	case pod.Labels[appsv1.StatefulSetPodNameLabel] != "":
+		return &metav1.OwnerReference{Kind: "StatefulSet", Name: name}
+	}
+	return nil
 }
 
 // steadySeconds is how long a pod must be Ready for its earlier lapses to be forgotten.

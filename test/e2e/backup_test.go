@@ -157,6 +157,22 @@ func TestRestoringASpreadPolicyWithItsSpreads(t *testing.T) {
 	pods.requireNoDip(4)
 }
 
+// The pods of b are not adopted, as their ReplicaSet is missing and a paused Deployment makes none.
+func TestRestoredPodsCountBeforeTheyAreAdopted(t *testing.T) {
+	s := newScenario(t)
+	s.create(s.unschedulable("a"), fixture.Deployment("b").Replicas(3))
+	s.waitReadyPods(split{"b": 3})
+	s.kubectl("rollout", "pause", "deployment/b")
+	saved := s.backUp()
+	s.loseAll()
+
+	saved.restorePods(3)
+	saved.restore(deploymentResource)
+	s.create(fixture.Balancer("web", "a", "b").Replicas(3).Priority("a", "b"))
+	s.waitReplicas(split{"a": 3, "b": 3})
+	s.holdReplicas(split{"a": 3, "b": 3})
+}
+
 func TestRestoringABalancerInAFallback(t *testing.T) {
 	s := newScenario(t)
 	s.create(s.unschedulable("a"), fixture.Deployment("b"), fixture.Balancer("web", "a", "b").Replicas(3).Priority("a", "b").Fallback(quickFallback()))

@@ -192,9 +192,16 @@ func (p *pass) gatherPods(t *targetState, w *plan.Workload, claimed sets.Set[typ
 	}
 }
 
+// adoptionTime is how long a pod that was restored without its owner counts as that owner's. Until it is
+// adopted its replica would look empty, and so safe to remove.
+const adoptionTime = 10 * time.Minute
+
 // belongsTo rules out the pods that a workload's selector matches, but that it does not control.
 func (p *pass) belongsTo(pod *facts.Pod, key workloads.Key) bool {
 	owner := pod.Owner
+	if pod.Orphan && p.clock.Since(pod.CreatedAt()) > adoptionTime {
+		owner = facts.Owner{}
+	}
 	switch workloads.KindOf(key.WorkloadID) {
 	case workloads.Deployment:
 		if owner.Deployment == "" || owner.Deployment == key.Name {
