@@ -47,6 +47,8 @@ type Input struct {
 	Nodes   facts.Nodes
 	// Budgeted is set if a disruption budget counts a probe as a pod that is down.
 	Budgeted bool
+	// Overloaded is set while an autoscaler has cause to add replicas.
+	Overloaded bool
 	// DrainingSince comes from the last decision.
 	DrainingSince *metav1.Time
 }

@@ -8,7 +8,7 @@ import (
 // Describe sums up a decision's inputs and its answer for a log, on one line.
 func Describe(in *Input, decision *Decision) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "replicas=%d budgeted=%t nodesNotUp=%d", in.Replicas, in.Budgeted, len(in.Nodes))
+	fmt.Fprintf(&text, "replicas=%d budgeted=%t overloaded=%t nodesNotUp=%d", in.Replicas, in.Budgeted, in.Overloaded, len(in.Nodes))
 	for i, outcome := range decision.Targets {
 		t := &in.Targets[i]
 		before := stateOf(&t.Previous)

@@ -81,6 +81,16 @@ func (d *decider) yieldToQuota() int64 {
 	})
 }
 
+// yieldToAutoscaler returns why a Failed target withdraws a probe that is not Ready, or "". An HPA counts
+// that pod as idle: beside it, 2 pods must be 65% above their target before a third is added.
+// While replicas lack a place, more would not help, and only the probe can end the shortage.
+func (d *decider) yieldToAutoscaler(t *target) string {
+	if d.Overloaded && probing(t) && t.Working <= t.trusted && d.uncovered == 0 {
+		return "it would keep an autoscaler from adding replicas"
+	}
+	return ""
+}
+
 func (d *decider) lastFailure() (last time.Time) {
 	for _, t := range d.targets {
 		if t.phase == Failed {

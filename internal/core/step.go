@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -26,7 +27,7 @@ func (d *decider) step() {
 			t.desired, t.aim = d.aimFailed(t, "another target's pods cannot be created, and may need its quota")
 			t.keepUntilCovered(max(0, shortage-refused))
 		default:
-			t.desired, t.aim = d.aimFailed(t, paused(t))
+			t.desired, t.aim = d.aimFailed(t, cmp.Or(paused(t), d.yieldToAutoscaler(t)))
 			t.keepUntilCovered(shortage)
 		}
 	}

@@ -38,6 +38,7 @@ func TestSizes(t *testing.T) {
 	budgetAfter := func(seconds int64) func(*Input) {
 		return func(in *Input) { in.Budgeted, in.Now = true, time.Unix(now+seconds, 0) }
 	}
+	overloaded := func(in *Input) { in.Overloaded = true }
 	for name, test := range map[string]struct {
 		in   Input
 		want []int64
@@ -98,12 +99,23 @@ func TestSizes(t *testing.T) {
 			even(3, running(working(1)).returning(2).with(func(t *Target) { t.Problem = v1alpha1.TargetUnreadable }), running(working(1))).with(strategy(0, 1)),
 			[]int64{1, 1},
 		},
-		"a probe must stay Ready":                      {inOrder(4, running(pods(1, facts.Ready, "up", 5)).failed(slow, 0), running(working(4))), []int64{1, 4}},
-		"and then its target is back":                  {inOrder(4, running(working(1)).failed(slow, 0), running(working(4))), []int64{4, 3}},
-		"a target that loses nodes takes no stand-ins": {even(3, running(noticed(1)), running(pending(1)), running(working(1))), []int64{1, 1, 3}},
-		"unless no other has room":                     {even(3, running(noticed(1)), running(noticed(1)), running(noticed(1))), []int64{2, 2, 2}},
-		"leaving pods go once they are covered":        {even(4, running(noticed(2)), running(working(4))), []int64{0, 4}},
-		"unless others would go in their place":        {even(4, running(noticed(1), working(1)), running(working(3))), []int64{2, 3}},
+		"a probe must stay Ready": {inOrder(4, running(pods(1, facts.Ready, "up", 5)).failed(slow, 0), running(working(4))), []int64{1, 4}},
+		"no refused stand-in holds up the last leaving pod": {
+			inOrder(11, running(noticed(1)).failed(v1alpha1.TargetNodeLeaving, 0), running(pods(2, facts.Unschedulable, "", 1)).failed(full, 1), running(working(10))),
+			[]int64{1, 1, 11},
+		},
+		"a probe gives way to an autoscaler": {inOrder(4, running(pending(1)).failed(full, 0), running(working(4))).with(overloaded), []int64{0, 4}},
+		"but not once it is Ready": {
+			inOrder(4, running(pods(1, facts.Ready, "up", 5)).failed(slow, 0), running(working(4))).with(overloaded), []int64{1, 4},
+		},
+		"nor while replicas lack a place": {
+			inOrder(4, running(pending(1)).failed(full, 0), running(working(3)).with(func(t *Target) { t.Max = 3 })).with(overloaded), []int64{1, 3},
+		},
+		"a probe that has stayed Ready brings its target back": {inOrder(4, running(working(1)).failed(slow, 0), running(working(4))), []int64{4, 3}},
+		"a target that loses nodes takes no stand-ins":         {even(3, running(noticed(1)), running(pending(1)), running(working(1))), []int64{1, 1, 3}},
+		"unless no other has room":                             {even(3, running(noticed(1)), running(noticed(1)), running(noticed(1))), []int64{2, 2, 2}},
+		"leaving pods go once they are covered":                {even(4, running(noticed(2)), running(working(4))), []int64{0, 4}},
+		"unless others would go in their place":                {even(4, running(noticed(1), working(1)), running(working(3))), []int64{2, 3}},
 		"no pod that stays goes for the sake of leaving ones": {
 			inOrder(4, running(working(2), noticed(2), young(2)), running(working(2))), []int64{6, 2},
 		},

@@ -23,6 +23,8 @@ type Input struct {
 	Nodes     facts.Nodes
 	// Budgeted is set if a disruption budget counts a probe as a pod that is down.
 	Budgeted bool
+	// Overloaded is set while an autoscaler has cause to add replicas.
+	Overloaded bool
 	// OutdatedCRD is set when the API server cannot store the whole status.
 	OutdatedCRD bool
 	Memory      Memory
@@ -77,7 +79,8 @@ func Decide(decide Core, in Input) Decision {
 	split, limits := splitOf(in.Balancer, int64(*spec.Replicas))
 	question := core.Input{
 		Now: in.Now, Replicas: int64(*spec.Replicas), Fallback: spec.Policy.Fallback, Strategy: spec.Strategy, Place: split.Within,
-		Targets: make([]core.Target, len(spec.Targets)), Nodes: in.Nodes, Budgeted: in.Budgeted, DrainingSince: in.Memory.Status.DrainingSince,
+		Targets: make([]core.Target, len(spec.Targets)), Nodes: in.Nodes,
+		Budgeted: in.Budgeted, Overloaded: in.Overloaded, DrainingSince: in.Memory.Status.DrainingSince,
 	}
 	for i := range d.targets {
 		t := &question.Targets[i]

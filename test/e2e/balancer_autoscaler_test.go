@@ -75,6 +75,22 @@ func TestHPAReachesItsSizeDuringAFallback(t *testing.T) {
 	}
 }
 
+// With the probe counted as idle, the average is 107% of the target, which an HPA tolerates.
+func TestProbeDoesNotHoldAnHPABack(t *testing.T) {
+	s := newScenario(t)
+	metrics := sharedMetrics(t)
+	s.createDeployments("a")
+	s.create(s.unschedulable("b"), fixture.Balancer("web", "a", "b").Replicas(2).Fallback(quickFallback()))
+	s.waitBalancer("web", isCovered)
+	s.waitReplicas(split{"a": 2, "b": 1})
+	metrics.SetPodMemory(s.namespace, 160<<20)
+	hpa := autoscalerOnMemory()
+	hpa.Spec.ScaleTargetRef.APIVersion, hpa.Spec.ScaleTargetRef.Kind = v1alpha1.SchemeGroupVersion.String(), v1alpha1.BalancerKind
+	hpa.Spec.MaxReplicas = 4
+	s.create(hpa)
+	s.waitReplicas(split{"a": 4, "b": 1})
+}
+
 // waitAutoscaled waits until the Balancer runs its size, give or take the one probe, and the HPA has
 // no evaluation left that began while the pods were still coming or going.
 func (s *scenario) waitAutoscaled(metrics *harness.MetricsServer, want int32) (reached *v1alpha1.Balancer) {

@@ -84,7 +84,7 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 	tries -= count(r.successors, func(p *pod) bool { return p.Target == t && p.spare })
 	if outcome.Phase == core.Failed {
 		if d.Overloaded {
-			// An HPA counts a probe that is not Ready as idle: beside one, 2 pods must be 65% above their target.
+			// As the core's yieldToAutoscaler, but with unplaced replicas too: those may run on any node.
 			return min(tries, count(r.tries, func(p *pod) bool { return p.Target == t && p.ready() }))
 		}
 		if d.counts.Unplaced > 0 && slices.ContainsFunc(r.tries, func(p *pod) bool { return p.Target == t && !p.going() }) {

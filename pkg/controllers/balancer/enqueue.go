@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/autoscaler"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/store"
 	"github.com/balancermanager/balancer-manager/pkg/controllers/balancer/internal/workloads"
@@ -26,8 +27,8 @@ const (
 )
 
 type (
-	autoscaler = *autoscalingv2.HorizontalPodAutoscaler
-	budget     = *policyv1.PodDisruptionBudget
+	hpa    = *autoscalingv2.HorizontalPodAutoscaler
+	budget = *policyv1.PodDisruptionBudget
 )
 
 // watchShared registers with the host's informers.
@@ -38,20 +39,20 @@ func (c *controller) watchShared(factory informers.SharedInformerFactory) error 
 	})
 
 	autoscalers := factory.Autoscaling().V2().HorizontalPodAutoscalers().TypedInformer()
-	indexErr := autoscalers.AddTypedIndexers(cache.TypedIndexers[autoscaler]{
-		byWorkload: func(hpa autoscaler) ([]string, error) { return []string{scaledBy(hpa).String()}, nil },
+	indexErr := autoscalers.AddTypedIndexers(cache.TypedIndexers[hpa]{
+		byWorkload: func(h hpa) ([]string, error) { return []string{scaledBy(h).String()}, nil },
 	})
-	_, autoscalerErr := autoscalers.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[autoscaler]{
-		AddFunc: func(hpa autoscaler) { c.WorkloadChanged(scaledBy(hpa)) },
-		UpdateFunc: func(before, after autoscaler) {
-			if scaledBy(before) != scaledBy(after) {
-				c.WorkloadChanged(scaledBy(before))
-				c.WorkloadChanged(scaledBy(after))
+	_, autoscalerErr := autoscalers.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[hpa]{
+		AddFunc: c.autoscalerChanged,
+		UpdateFunc: func(before, after hpa) {
+			if scaledBy(before) != scaledBy(after) || autoscaler.Overloaded(before) != autoscaler.Overloaded(after) {
+				c.autoscalerChanged(before)
+				c.autoscalerChanged(after)
 			}
 		},
-		DeleteFunc: func(deleted cache.DeletedObject[autoscaler]) {
+		DeleteFunc: func(deleted cache.DeletedObject[hpa]) {
 			if deleted.OptionalObj != nil {
-				c.WorkloadChanged(scaledBy(deleted.OptionalObj))
+				c.autoscalerChanged(deleted.OptionalObj)
 			}
 		},
 	})
@@ -90,11 +91,6 @@ func (c *controller) podHandler() cache.TypedResourceEventHandlerFuncs[*corev1.P
 			}
 		},
 	}
-}
-
-func scaledBy(hpa autoscaler) workloads.Key {
-	ref := hpa.Spec.ScaleTargetRef
-	return workloads.Key{Namespace: hpa.Namespace, WorkloadID: v1alpha1.WorkloadReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}.ID()}
 }
 
 func (c *controller) enqueue(names []cache.ObjectName) {

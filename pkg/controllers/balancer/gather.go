@@ -99,7 +99,7 @@ func (p *pass) gatherScale(ctx context.Context, t *targetState, w *plan.Workload
 	w.Outdated, w.ReplacesAtOnce, w.PodsRefused = scale.Outdated, scale.ReplacesAtOnce, scale.PodsRefused
 	w.MinReady = time.Duration(scale.MinReadySeconds) * time.Second
 	if hpas, _ := p.autoscalers.ByTypedIndex(byWorkload, t.key.String()); len(hpas) > 0 {
-		w.Autoscaler = slices.MinFunc(hpas, func(a, b autoscaler) int { return cmp.Compare(a.Name, b.Name) }).Name
+		w.Autoscaler = slices.MinFunc(hpas, func(a, b hpa) int { return cmp.Compare(a.Name, b.Name) }).Name
 	}
 
 	selector := scale.Selector

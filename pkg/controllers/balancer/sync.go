@@ -93,7 +93,7 @@ func (p *pass) balance(ctx context.Context) error {
 
 // decide makes a decision, with whatever reads it calls for, and remembers it.
 func (p *pass) decide(ctx context.Context, input *plan.Input) plan.Decision {
-	input.Memory, input.Now, input.Budgeted = p.memory, p.clock.Now(), p.budgeted()
+	input.Memory, input.Now, input.Budgeted, input.Overloaded = p.memory, p.clock.Now(), p.budgeted(), p.overloaded()
 	logged := func(in core.Input) core.Decision {
 		decision := core.Decide(in)
 		if log := klog.FromContext(ctx).V(4); log.Enabled() {

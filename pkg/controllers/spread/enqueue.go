@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/balancermanager/balancer-manager/internal/autoscaler"
 	"github.com/balancermanager/balancer-manager/internal/nodes"
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
 )
@@ -133,7 +134,7 @@ func (c *controller) enqueueOnNode(name string) {
 }
 
 func (c *controller) autoscalerChanged(hpa, before *autoscalingv2.HorizontalPodAutoscaler) {
-	if before != nil && scaledBy(before) == scaledBy(hpa) && overloaded(before) == overloaded(hpa) {
+	if before != nil && scaledBy(before) == scaledBy(hpa) && autoscaler.Overloaded(before) == autoscaler.Overloaded(hpa) {
 		return
 	}
 	if before != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/balancermanager/balancer-manager/internal/autoscaler"
 	"github.com/balancermanager/balancer-manager/internal/core"
 	"github.com/balancermanager/balancer-manager/internal/facts"
 	"github.com/balancermanager/balancer-manager/internal/spread/seating"
@@ -56,7 +57,7 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	}
 	in.Freedom, _, _ = v.freedom()
 	autoscalers := indexed(c.autoscalers, byWorkload, w.key.String())
-	in.Autoscaled, in.Overloaded = len(autoscalers) > 0, slices.ContainsFunc(autoscalers, overloaded)
+	in.Autoscaled, in.Overloaded = len(autoscalers) > 0, slices.ContainsFunc(autoscalers, autoscaler.Overloaded)
 
 	wanted := map[int]map[string]string{}
 	v.addPods(pods, s.pods, func(p *seating.Pod, pod *corev1.Pod) {

@@ -1,4 +1,4 @@
-package spread
+package autoscaler
 
 import (
 	"fmt"
@@ -22,6 +22,7 @@ func TestOverloaded(t *testing.T) {
 		"not an average over pods": {"external", value, 60, 2, "", "True", false},
 		"within the tolerance":     {"resource", utilization, 55, 2, "", "True", false},
 		"within its own tolerance": {"resource", utilization, 60, 2, "scaleUp: {tolerance: 0.3}", "True", false},
+		"it may not scale up":      {"resource", utilization, 60, 2, "scaleUp: {selectPolicy: Disabled}", "True", false},
 		"at the maximum":           {"resource", utilization, 60, 9, "", "True", false},
 		"the metrics are stale":    {"resource", utilization, 60, 2, "", "False", false},
 	} {
@@ -32,7 +33,7 @@ status: {desiredReplicas: %[4]d, currentMetrics: [{%[1]s: {current: {%[2]s: %[3]
 		if err := yaml.UnmarshalStrict(text, hpa); err != nil {
 			t.Fatal(err)
 		}
-		if got := overloaded(hpa); got != c.want {
+		if got := Overloaded(hpa); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -1,18 +1,20 @@
-package spread
+// Package autoscaler reads the status of HorizontalPodAutoscalers.
+package autoscaler
 
 import (
 	"slices"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // defaultTolerance is how far a metric may be above its target before an HPA adds replicas.
 const defaultTolerance = 0.1
 
-// overloaded reports whether an HPA would add replicas, going by the average of the Ready pods. That is
+// Overloaded reports whether an HPA would add replicas, going by the average of the Ready pods. That is
 // what its status shows, but it decides by an average in which the other pods count as idle.
-func overloaded(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+func Overloaded(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 	active := slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
 		return c.Type == autoscalingv2.ScalingActive && c.Status == corev1.ConditionTrue
 	})
@@ -20,8 +22,13 @@ func overloaded(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 		return false
 	}
 	tolerance := defaultTolerance
-	if behavior := hpa.Spec.Behavior; behavior != nil && behavior.ScaleUp != nil && behavior.ScaleUp.Tolerance != nil {
-		tolerance = behavior.ScaleUp.Tolerance.AsApproximateFloat64()
+	if behavior := hpa.Spec.Behavior; behavior != nil && behavior.ScaleUp != nil {
+		if ptr.Deref(behavior.ScaleUp.SelectPolicy, "") == autoscalingv2.DisabledPolicySelect {
+			return false
+		}
+		if own := behavior.ScaleUp.Tolerance; own != nil {
+			tolerance = own.AsApproximateFloat64()
+		}
 	}
 	// The status has the metrics in the order of the spec.
 	for i := range min(len(hpa.Spec.Metrics), len(hpa.Status.CurrentMetrics)) {
