@@ -97,6 +97,8 @@ type Outcome struct {
 	// Reason is Why in one word, and Lost are its pods that are blocked or leaving.
 	Reason v1alpha1.TargetReason
 	Lost   []*facts.Pod
+	// ProbePaused is set while a probe that is not Ready would be in the way.
+	ProbePaused bool
 	// Status is to be stored, and passed to the next decision.
 	Status v1alpha1.TargetStatus
 	// Doubted asks for its pods to be read from the API server, and for the decision to be made
@@ -124,7 +126,7 @@ func Decide(in Input) Decision {
 	for i, t := range d.targets {
 		decision.Targets[i] = Outcome{
 			Counts: t.Counts, Phase: t.phase, Trusted: t.goal, Size: t.size, Why: t.aim.message, Status: t.status(), Doubted: d.doubts(t),
-			Reason: t.aim.reason, Lost: t.census.lost,
+			Reason: t.aim.reason, Lost: t.census.lost, ProbePaused: t.pause != "",
 		}
 	}
 	decision.Next = d.clock.Next
@@ -165,6 +167,8 @@ type target struct {
 	// those differ, hold says why.
 	desired, size int64
 	aim, hold     why
+	// pause is why it may have no probe now, if it may not.
+	pause string
 }
 
 // why is the reason and message that a rule gives for status.

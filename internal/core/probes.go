@@ -9,25 +9,30 @@ import (
 )
 
 const (
-	// Under a disruption budget, probes run in the last of every four turns.
+	// While they are in the way, probes run in the last of every four turns.
 	turns   = 4
 	minTurn = 5 * time.Second
 	// minQuotaTime gives a workload's controller, which backs off after each refusal, time to try again.
 	minQuotaTime = 30 * time.Second
 )
 
-// yieldToBudget returns why a Failed target withdraws its probe for now, or "". A budget of
-// maxUnavailable: 1 counts a probe as its one pod that may be down, which stops every drain.
+// pauseProbes returns why a Failed target withdraws its probe for now, or "". A budget of
+// maxUnavailable: 1 counts a probe as its one pod that may be down, which stops every drain. An HPA
+// counts it as idle: beside it, 2 pods must be 65% above their target before a third is added.
 //
 // All probes share one schedule: three turns paused, then one running. A turn is as long as a probe
 // may take to time out. A new drain restarts the schedule at the pause, which frees the budget at once.
-func (d *decider) yieldToBudget() func(*target) string {
-	if !d.Budgeted || !d.any(probing) {
+func (d *decider) pauseProbes() func(*target) string {
+	because := "it would keep an autoscaler from adding replicas"
+	if d.Budgeted {
+		because = "it would use up a disruption budget"
+	}
+	if !d.Budgeted && !d.Overloaded || !d.any(probing) {
 		d.DrainingSince = nil
 		return func(*target) string { return "" }
 	}
 	start, turn := d.lastFailure(), minTurn
-	if !d.any(draining) {
+	if !d.Budgeted || !d.any(draining) {
 		d.DrainingSince = nil
 	} else if d.DrainingSince == nil || d.DrainingSince.After(d.Now) {
 		d.DrainingSince = &metav1.Time{Time: d.Now}
@@ -51,7 +56,7 @@ func (d *decider) yieldToBudget() func(*target) string {
 		// A probe that found a node in its turn may take its time to start.
 		startsUp := elapsed >= turns && t.census.scheduled > 0
 		if probing(t) && elapsed%turns < turns-1 && !startsUp {
-			return "it would use up a disruption budget"
+			return because
 		}
 		return ""
 	}
@@ -79,16 +84,6 @@ func (d *decider) yieldToQuota() int64 {
 		}
 		return 0
 	})
-}
-
-// yieldToAutoscaler returns why a Failed target withdraws a probe that is not Ready, or "". An HPA counts
-// that pod as idle: beside it, 2 pods must be 65% above their target before a third is added.
-// While replicas lack a place, more would not help, and only the probe can end the shortage.
-func (d *decider) yieldToAutoscaler(t *target) string {
-	if d.Overloaded && probing(t) && t.Working <= t.trusted && d.uncovered == 0 {
-		return "it would keep an autoscaler from adding replicas"
-	}
-	return ""
 }
 
 func (d *decider) lastFailure() (last time.Time) {

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/balancermanager/balancer-manager/pkg/apis/balancer/v1alpha1"
@@ -14,7 +13,7 @@ const slowStartFactor = 3
 // Each write is safe even if the writes to other targets fail.
 func (d *decider) step() {
 	shortage := d.shortage()
-	refused, paused := d.yieldToQuota(), d.yieldToBudget()
+	refused, paused := d.yieldToQuota(), d.pauseProbes()
 	for _, t := range d.targets {
 		switch {
 		case t.phase == Healthy:
@@ -27,7 +26,8 @@ func (d *decider) step() {
 			t.desired, t.aim = d.aimFailed(t, "another target's pods cannot be created, and may need its quota")
 			t.keepUntilCovered(max(0, shortage-refused))
 		default:
-			t.desired, t.aim = d.aimFailed(t, cmp.Or(paused(t), d.yieldToAutoscaler(t)))
+			t.pause = paused(t)
+			t.desired, t.aim = d.aimFailed(t, t.pause)
 			t.keepUntilCovered(shortage)
 		}
 	}

@@ -38,7 +38,9 @@ func TestSizes(t *testing.T) {
 	budgetAfter := func(seconds int64) func(*Input) {
 		return func(in *Input) { in.Budgeted, in.Now = true, time.Unix(now+seconds, 0) }
 	}
-	overloaded := func(in *Input) { in.Overloaded = true }
+	overloadedAfter := func(seconds int64) func(*Input) {
+		return func(in *Input) { in.Overloaded, in.Now = true, time.Unix(now+seconds, 0) }
+	}
 	for name, test := range map[string]struct {
 		in   Input
 		want []int64
@@ -104,12 +106,11 @@ func TestSizes(t *testing.T) {
 			inOrder(11, running(noticed(1)).failed(v1alpha1.TargetNodeLeaving, 0), running(pods(2, facts.Unschedulable, "", 1)).failed(full, 1), running(working(10))),
 			[]int64{1, 1, 11},
 		},
-		"a probe gives way to an autoscaler": {inOrder(4, running(pending(1)).failed(full, 0), running(working(4))).with(overloaded), []int64{0, 4}},
-		"but not once it is Ready": {
-			inOrder(4, running(pods(1, facts.Ready, "up", 5)).failed(slow, 0), running(working(4))).with(overloaded), []int64{1, 4},
-		},
-		"nor while replicas lack a place": {
-			inOrder(4, running(pending(1)).failed(full, 0), running(working(3)).with(func(t *Target) { t.Max = 3 })).with(overloaded), []int64{1, 3},
+		"a probe gives way to an autoscaler": {inOrder(4, running(pending(1)).failed(full, 0), running(working(4))).with(overloadedAfter(10)), []int64{0, 4}},
+		"but gets every fourth turn":         {inOrder(4, running().failed(full, 0), running(working(4))).with(overloadedAfter(40)), []int64{1, 4}},
+		"and stays once it has a node":       {inOrder(4, running(young(1)).failed(full, 0), running(working(4))).with(overloadedAfter(10)), []int64{1, 4}},
+		"or is Ready": {
+			inOrder(4, running(pods(1, facts.Ready, "up", 5)).failed(full, 0), running(working(4))).with(overloadedAfter(10)), []int64{1, 4},
 		},
 		"a probe that has stayed Ready brings its target back": {inOrder(4, running(working(1)).failed(slow, 0), running(working(4))), []int64{4, 3}},
 		"a target that loses nodes takes no stand-ins":         {even(3, running(noticed(1)), running(pending(1)), running(working(1))), []int64{1, 1, 3}},

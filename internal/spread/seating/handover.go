@@ -41,8 +41,8 @@ func (d *decider) handOver(r *revision) {
 			d.act(Action{Verb: HandOver, Victim: victims[i].Pod, Seat: Seat{victims[i].Target, int32(cost)}, Why: why}, r, extra)
 		}
 	}
-	successors := r.successors
-	if slices.ContainsFunc(r.pods, d.startsInSeat) {
+	successors, starting := r.successors, slices.ContainsFunc(r.pods, d.startsInSeat)
+	if starting {
 		// The ReplicaSet would delete that pod first, and its seat would need a new one.
 		successors = successors[:min(r.Size-r.own, int64(len(successors)))]
 	}
@@ -52,7 +52,7 @@ func (d *decider) handOver(r *revision) {
 	standIns := sync.OnceValue(func() []*pod { return d.standIns(r) })
 	for _, extra := range r.tries {
 		switch {
-		case d.Autoscaled && d.settled && d.phaseOf(extra.Target) != core.Healthy:
+		case d.Autoscaled && d.settled && !starting && d.phaseOf(extra.Target) != core.Healthy:
 			give(extra, standIns(), "it is available, and an autoscaler would count it beside its stand-in")
 		case d.room.unavailable <= 0 || r.Refused:
 			give(extra, nil, "it is available, and the workload is short of pods")

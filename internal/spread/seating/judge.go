@@ -18,7 +18,7 @@ import (
 func (d *decider) judge() {
 	in := core.Input{
 		Now: d.Now, Replicas: d.total, Fallback: d.Fallback, Strategy: d.Strategy, Place: d.place,
-		Nodes: d.nodesToLeave(), Targets: make([]core.Target, len(d.Targets)),
+		Nodes: d.nodesToLeave(), Overloaded: d.Overloaded, Targets: make([]core.Target, len(d.Targets)),
 	}
 	judged := map[types.UID]*pod{}
 	for _, r := range d.revisions {

@@ -83,8 +83,8 @@ func (d *decider) triesFor(r *revision, t int) int64 {
 	tries -= count(r.pods, func(p *pod) bool { return p.Target == t && !p.Extra && !p.seated && !p.leaving() })
 	tries -= count(r.successors, func(p *pod) bool { return p.Target == t && p.spare })
 	if outcome.Phase == core.Failed {
-		if d.Overloaded {
-			// As the core's yieldToAutoscaler, but with unplaced replicas too: those may run on any node.
+		if outcome.ProbePaused {
+			// Not even as a last resort: the workload's own pods already ask for room.
 			return min(tries, count(r.tries, func(p *pod) bool { return p.Target == t && p.ready() }))
 		}
 		if d.counts.Unplaced > 0 && slices.ContainsFunc(r.tries, func(p *pod) bool { return p.Target == t && !p.going() }) {
