@@ -51,6 +51,7 @@ func TestPluginPlansTheMovesOfAChangedSpread(t *testing.T) {
 	s.planLive(spreadManifest("web", inZones(3, 1)), `Deployment .*/web +Spread web +0 +a 6, b 2\n`)
 	s.planLive(spreadManifest("web", inZones(1, 1))+"---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 12}}", `web +0 +a 6, b 2→6\n`)
 	s.planLive(spreadManifest("web", inZones(1, 3)), `web +4 +a 6→2, b 2→6\n`, "4 pods to move, in 1 of 1 workload. Held up: 0")
+	s.planLive(spreadManifest("web", inZones(3, 1))+"---\n{apiVersion: balancer.x-k8s.io/v1alpha1, kind: Evacuation, metadata: {name: east}}", "leaves out the Evacuation")
 	if generation := s.kubectl("get", "spread/web", "--output=jsonpath={.metadata.generation}"); generation != "1" {
 		t.Errorf("after planning, the Spread has the generation %s", generation)
 	}

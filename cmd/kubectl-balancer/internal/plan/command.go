@@ -88,6 +88,9 @@ func (o *options) compare(command *cobra.Command, config genericclioptions.RESTC
 	if err != nil {
 		return err
 	}
+	if m.hasEvacuation() {
+		fmt.Fprintln(command.ErrOrStderr(), "Warning: this plan leaves out the Evacuation in the input; "+evacuationHint)
+	}
 	files := m.files()
 	cluster, err := changes.Read(command.Context(), config, files, command.ErrOrStderr())
 	if err != nil {

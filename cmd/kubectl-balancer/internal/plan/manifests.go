@@ -86,8 +86,8 @@ func (o *options) readManifests(stdin io.Reader, namespace string) (*manifests, 
 		return nil, err
 	case len(m.sizes) == 0:
 		return nil, errors.New("nothing to plan: the input holds no objects")
-	case len(m.subjects) == 0 && m.others.Has(describeKind(v1alpha1.EvacuationKind, v1alpha1.SchemeGroupVersion.String())):
-		return nil, errors.New("nothing to plan: to see what an Evacuation would do, run: kubectl balancer evacuate SELECTOR --dry-run")
+	case len(m.subjects) == 0 && m.hasEvacuation():
+		return nil, errors.New("nothing to plan: " + evacuationHint)
 	case len(m.subjects) == 0:
 		return nil, shorten(fmt.Errorf("nothing to plan: the input holds no Balancer, Spread or SpreadPolicy, only %s", listOf(m.others)))
 	}
@@ -116,6 +116,12 @@ func (m *manifests) add(info *resource.Info) error {
 	m.seen.Insert(ref)
 	m.subjects = append(m.subjects, s)
 	return nil
+}
+
+const evacuationHint = "to see what an Evacuation would do, run: kubectl balancer evacuate SELECTOR --dry-run"
+
+func (m *manifests) hasEvacuation() bool {
+	return m.others.Has(describeKind(v1alpha1.EvacuationKind, v1alpha1.SchemeGroupVersion.String()))
 }
 
 func describeKind(kind, apiVersion string) string { return kind + " (" + apiVersion + ")" }
