@@ -99,6 +99,8 @@ type Outcome struct {
 	Lost   []*facts.Pod
 	// ProbePaused is set while a probe that is not Ready would be in the way.
 	ProbePaused bool
+	// Waits is set if Status says what it waits for, in place of Why.
+	Waits bool
 	// Status is to be stored, and passed to the next decision.
 	Status v1alpha1.TargetStatus
 	// Doubted asks for its pods to be read from the API server, and for the decision to be made
@@ -126,7 +128,7 @@ func Decide(in Input) Decision {
 	for i, t := range d.targets {
 		decision.Targets[i] = Outcome{
 			Counts: t.Counts, Phase: t.phase, Trusted: t.goal, Size: t.size, Why: t.aim.message, Status: t.status(), Doubted: d.doubts(t),
-			Reason: t.aim.reason, Lost: t.census.lost, ProbePaused: t.pause != "",
+			Reason: t.aim.reason, Lost: t.census.lost, ProbePaused: t.pause != "", Waits: t.waits(),
 		}
 	}
 	decision.Next = d.clock.Next

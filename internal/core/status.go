@@ -39,7 +39,7 @@ func (t *target) status() v1alpha1.TargetStatus {
 	status.History.Fault = nil
 	status.History.Growing = t.history.Growing && (t.Starting > 0 || t.Replicas < t.desired)
 	if faulty(t) {
-		fault := &v1alpha1.Fault{Cause: t.cause, Since: metav1.NewTime(t.since), WorkingReplicas: Clamp(t.trusted)}
+		fault := &v1alpha1.Fault{Cause: t.cause, Since: metav1.NewTime(t.since), WorkingReplicas: Clamp(t.trusted), Silent: t.census.silent}
 		if t.phase == Impaired {
 			fault.Recovering, fault.WorkingReplicas = true, Clamp(t.desired-t.lost)
 		}
@@ -51,11 +51,16 @@ func (t *target) status() v1alpha1.TargetStatus {
 	switch {
 	case t.Problem != "":
 		because = why{t.Problem, t.ProblemDetail}
-	case t.hold.reason != "" && t.phase != Failed && (t.phase == Healthy || t.Blocked+t.Leaving == 0):
+	case t.waits():
 		because = t.hold
 	}
 	status.Reason, status.Message = because.reason, because.message
 	return status
+}
+
+// waits reports whether all there is to say of a target is what keeps it from its desired size.
+func (t *target) waits() bool {
+	return t.hold != why{} && t.Problem == "" && t.phase != Failed && (t.phase == Healthy || t.Blocked+t.Leaving == 0)
 }
 
 var causeDescriptions = map[v1alpha1.TargetReason]string{

@@ -43,7 +43,11 @@ type leases struct {
 	beats     map[string]heartbeat
 	disturbed time.Time
 	// silent has the nodes of zones that fell silent, each until it renews its Lease.
-	silent    sets.Set[string]
+	silent sets.Set[string]
+	// overdue has the nodes whose Leases were late when we first saw them, each until it renews.
+	// That compares two clocks, so it is never enough to suspect a node.
+	overdue   sets.Set[string]
+	listed    cache.DoneChecker
 	listeners []func(node string)
 }
 
@@ -55,7 +59,7 @@ func sharedLeases(factory informers.SharedInformerFactory, changed func(node str
 	l := factory.InformerFor(&nodeLease{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		l := &leases{
 			client: client.CoordinationV1().Leases(corev1.NamespaceNodeLease), nodes: nodes, clock: clock.RealClock{},
-			beats: map[string]heartbeat{}, silent: sets.New[string](),
+			beats: map[string]heartbeat{}, silent: sets.New[string](), overdue: sets.New[string](),
 		}
 		l.SharedIndexInformer = cache.NewSharedIndexInformer(&cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -63,7 +67,10 @@ func sharedLeases(factory informers.SharedInformerFactory, changed func(node str
 			},
 			WatchFuncWithContext: l.watch,
 		}, &coordinationv1.Lease{}, 0, nil)
-		_, err = l.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: l.renewed, UpdateFunc: l.updated, DeleteFunc: l.deleted})
+		var handler cache.ResourceEventHandlerRegistration
+		if handler, err = l.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: l.renewed, UpdateFunc: l.updated, DeleteFunc: l.deleted}); err == nil {
+			l.listed = handler.HasSyncedChecker()
+		}
 		return l
 	}).(*leases)
 	l.mu.Lock()
@@ -100,11 +107,16 @@ func (l *leases) renewed(object any) {
 	interval := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second / 4
 	beat := heartbeat{node: lease.Name, at: l.clock.Now(), interval: max(minRenewal, interval)}
 	l.mu.Lock()
-	previous := l.beats[lease.Name]
+	previous, known := l.beats[lease.Name]
 	beat.onTime = beat.at.Sub(previous.at) < previous.patience()
 	l.beats[lease.Name] = beat
+	if renewal := lease.Spec.RenewTime; !known && renewal != nil && beat.at.Sub(renewal.Time) >= beat.patience() {
+		l.overdue.Insert(lease.Name)
+	}
 	l.mu.Unlock()
-	l.setSilent(lease.Name, false)
+	if known {
+		l.acquit(lease.Name)
+	}
 }
 
 func (l *leases) deleted(object any) {
@@ -112,7 +124,7 @@ func (l *leases) deleted(object any) {
 		l.mu.Lock()
 		delete(l.beats, name.Name)
 		l.mu.Unlock()
-		l.setSilent(name.Name, false)
+		l.acquit(name.Name)
 	}
 }
 
@@ -122,15 +134,37 @@ func (l *leases) isSilent(node string) bool {
 	return l.silent.Has(node)
 }
 
-func (l *leases) setSilent(node string, silent bool) {
-	l.mu.Lock()
-	beat, known := l.beats[node]
-	// It may have renewed since it was found to be late.
-	silent = silent && known && l.clock.Since(beat.at) >= beat.patience()
-	changed, listeners := l.silent.Has(node) != silent, l.listeners
-	if l.silent.Delete(node); silent {
+func (l *leases) isOverdue(node string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.overdue.Has(node)
+}
+
+func (l *leases) suspect(node string) {
+	l.change(node, func() bool {
+		beat, known := l.beats[node]
+		// It may have renewed since it was found to be late.
+		if !known || l.clock.Since(beat.at) < beat.patience() || l.silent.Has(node) {
+			return false
+		}
 		l.silent.Insert(node)
-	}
+		return true
+	})
+}
+
+func (l *leases) acquit(node string) {
+	l.change(node, func() bool {
+		doubted := l.silent.Has(node) || l.overdue.Has(node)
+		l.silent.Delete(node)
+		l.overdue.Delete(node)
+		return doubted
+	})
+}
+
+// change runs an edit under the lock, and tells the listeners if it reports a change.
+func (l *leases) change(node string, edit func() (changed bool)) {
+	l.mu.Lock()
+	changed, listeners := edit(), l.listeners
 	l.mu.Unlock()
 	if changed {
 		for _, listener := range listeners {
@@ -159,7 +193,7 @@ func (l *leases) check(ctx context.Context) {
 		}
 		klog.FromContext(ctx).Info("All nodes of a zone have stopped renewing their Leases", "zone", zone[0].zone, "nodes", len(zone))
 		for _, beat := range zone {
-			l.setSilent(beat.node, true)
+			l.suspect(beat.node)
 		}
 	}
 }

@@ -83,14 +83,22 @@ func (t *Tracker) Synced() cache.DoneChecker { return t.synced }
 
 // States returns the states of the named nodes. One that does not exist is down: its pods look Ready
 // until the garbage collector gets to them, a minute later.
-func (t *Tracker) States(ctx context.Context, names iter.Seq[string]) facts.Nodes {
+//
+// A manager takes some seconds from its start to notice a silent zone. WasSilent says that the last
+// status showed one, and keeps the nodes that are still overdue silent meanwhile.
+func (t *Tracker) States(ctx context.Context, names iter.Seq[string], wasSilent bool) facts.Nodes {
+	if wasSilent && !cache.IsDone(t.leases.listed) {
+		patient, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		cache.WaitFor(patient, "", t.leases.listed)
+	}
 	states, unknown := facts.Nodes{}, sets.New[string]()
 	t.mu.RLock()
 	for name := range names {
 		switch n, known := t.nodes[name]; {
 		case !known && name != "":
 			unknown.Insert(name)
-		case n.state != facts.NodeDown && t.leases.isSilent(name):
+		case n.state != facts.NodeDown && (t.leases.isSilent(name) || wasSilent && t.leases.isOverdue(name)):
 			states[name] = facts.NodeSilent
 		case n.state == facts.NodeDrain && t.evacuated(n.zone):
 			states[name] = facts.NodeNotice

@@ -117,7 +117,8 @@ func (s silenceScenario) podNames() (names []string) {
 func TestSilentZoneIsCoveredBeforeItsNodesAreMarked(t *testing.T) {
 	t.Parallel()
 	s := newSilenceScenario(t)
-	startManager(t, s.Cluster, harness.ManagerOptions{Args: []string{"--leader-elect=false", "-v=2"}})
+	options := harness.ManagerOptions{Args: []string{"--leader-elect=false", "-v=2"}}
+	first := startManager(t, s.Cluster, options)
 	s.runServices()
 	before, scales, pods := s.podNames(), s.recordScales(), s.recordPods()
 
@@ -126,6 +127,11 @@ func TestSilentZoneIsCoveredBeforeItsNodesAreMarked(t *testing.T) {
 	t.Logf("The stand-ins were Ready %.1f s after the zone fell silent.", time.Since(start).Seconds())
 	s.requireNoNodeMarked()
 	s.holdReplicas(split{zoneA: 2, zoneB: 3, zoneC: 3})
+
+	t.Log("A manager that starts now keeps the stand-ins until it has heard the silence itself.")
+	s.kubectl("wait", "spread/shop", "balancer/web", "--for=condition=Degraded", "--timeout=2m")
+	first.Kill()
+	waitLog(t, startManager(t, s.Cluster, options), "have stopped renewing their Leases")
 
 	thaw()
 	s.waitReadyIn(split{zoneA: 4, zoneB: 4, zoneC: 4})

@@ -150,7 +150,7 @@ func (d *decider) statuses() []v1alpha1.TargetStatus {
 		status := outcome.Status
 		status.StartingReplicas += core.Clamp(pods[i]) - status.Replicas
 		status.Replicas = core.Clamp(pods[i])
-		if waits := status.Reason == v1alpha1.TargetWaitingForReady || status.Reason == v1alpha1.TargetWaitingForSurge; waits && d.counts.Moving == 0 {
+		if outcome.Waits && d.counts.Moving == 0 {
 			// The core expects a move, but these pods stay, or go with their rollout.
 			status.Reason, status.Message = outcome.Reason, outcome.Why
 		}

@@ -68,6 +68,7 @@ func (p *pass) gather(ctx context.Context) (input plan.Input, unread, err error)
 // nodeStates returns the states of the nodes of all pods, fresh ones too. The queries stand by now, so
 // any later change of a node queues another sync.
 func (p *pass) nodeStates(ctx context.Context, observed []plan.Workload) facts.Nodes {
+	wasSilent := slices.ContainsFunc(p.memory.Status.Targets, func(t v1alpha1.TargetStatus) bool { return t.History.Fault != nil && t.History.Fault.Silent })
 	return p.nodes.States(ctx, func(yield func(string) bool) {
 		for i := range observed {
 			for _, pods := range [][]*facts.Pod{observed[i].Pods, observed[i].FreshPods} {
@@ -78,7 +79,7 @@ func (p *pass) nodeStates(ctx context.Context, observed []plan.Workload) facts.N
 				}
 			}
 		}
-	})
+	}, wasSilent)
 }
 
 func (p *pass) gatherScale(ctx context.Context, t *targetState, w *plan.Workload) error {

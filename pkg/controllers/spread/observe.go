@@ -77,7 +77,8 @@ func (c *controller) observe(ctx context.Context, s *state, spread *v1alpha1.Spr
 	// What changes from here on must find the interest there.
 	concern := interest{layout: v.layout, nodes: used, pods: len(v.objects), draining: true, mounting: len(w.template().Volumes) > 0}
 	s.interest.Store(new(concern))
-	in.Nodes = c.nodes.States(ctx, maps.Keys(used))
+	wasSilent := slices.ContainsFunc(s.status.Targets, func(t v1alpha1.SpreadTargetStatus) bool { return t.History.Fault != nil && t.History.Fault.Silent })
+	in.Nodes = c.nodes.States(ctx, maps.Keys(used), wasSilent)
 	concern.draining = slices.Contains(slices.Collect(maps.Values(in.Nodes)), facts.NodeDrain)
 	in.TightBudget = concern.draining && c.tightBudget(v)
 	s.interest.Store(&concern)

@@ -685,6 +685,10 @@ spec:
                                 recovering is set while the target has its share: when only a few of its pods do not work,
                                 or on its way back from a failure.
                               type: boolean
+                            silent:
+                              description: silent is set while some of its pods are
+                                in a zone whose nodes have stopped sending heartbeats.
+                              type: boolean
                             since:
                               description: since is when it failed.
                               format: date-time

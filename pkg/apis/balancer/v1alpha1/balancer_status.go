@@ -172,4 +172,7 @@ type Fault struct {
 	// or on its way back from a failure.
 	// +optional
 	Recovering bool `json:"recovering,omitempty"`
+	// silent is set while some of its pods are in a zone whose nodes have stopped sending heartbeats.
+	// +optional
+	Silent bool `json:"silent,omitempty"`
 }
