@@ -25,7 +25,7 @@ func (d *decider) keepTries(r *revision) {
 		for t := range wanted {
 			wanted[t] = d.triesFor(r, t)
 		}
-		if t := d.untried(r); t != Anywhere {
+		if t := d.untried(r); t != Anywhere && !slices.ContainsFunc(r.successors, func(p *pod) bool { return p.Target == t }) {
 			wanted[t] = 1
 		}
 	}
